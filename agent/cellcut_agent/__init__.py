@@ -1,0 +1,1 @@
+"""The cellcut daemon and command line."""

@@ -1,0 +1,167 @@
+"""A model: where each signal is cut, and the JSON file that holds it."""
+
+import hashlib
+import json
+import math
+import os
+import re
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from cellcut.bins import MISSING, Bins
+from cellcut.errors import InputError
+from cellcut.guards import guard_cuts
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
+
+__all__ = ["MISSING", "Kind", "Model", "Signal"]
+
+FILE_FORMAT = 1
+
+Kind = Literal["warm-up", "unsupervised", "supervised"]
+
+
+class Signal(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    unit: str = ""
+    learned: tuple[float, ...] = ()  # cuts from the fit that was deployed
+    extra: tuple[float, ...] = ()  # cuts that a gateway's refit added
+    limits: tuple[float, ...] = ()
+    normal: tuple[float, float] | None = None  # the range that guard cuts are measured from
+    step: float | None = None
+    exact: bool = False
+    hysteresis: float = 0.0
+    weight: float | None = None  # compensation weight, when the fit was asked for one
+    sign: int = 1  # of the correlation behind the weight
+
+    def __post_init__(self) -> None:
+        for key in ("learned", "extra", "limits", "normal"):
+            cuts = getattr(self, key) or ()
+            if not all(map(math.isfinite, cuts)) or any(a >= b for a, b in pairwise(cuts)):
+                raise InputError(f"signal {self.name!r}: `{key}` must be finite numbers in ascending order")
+        if self.normal and not all(abs(edge) < 1e300 for edge in self.normal):
+            raise InputError(f"signal {self.name!r}: `normal` must lie within ±1e300")
+        if self.step is not None and not 1e-12 <= self.step <= 1e12:
+            raise InputError(f"signal {self.name!r}: `step` must lie between 1e-12 and 1e12")
+        if not 0 <= self.hysteresis < math.inf:
+            raise InputError(f"signal {self.name!r}: `hysteresis` must be zero or more")
+
+    @property
+    def cuts(self) -> list[float]:
+        """Every cut but a step's grid, ascending."""
+        guards = guard_cuts(self.normal) if self.normal else ()
+        return sorted({*self.learned, *self.extra, *self.limits, *guards})
+
+
+class Model(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    signals: tuple[Signal, ...]
+    labels: tuple[int | float | str, ...] = ()  # the classes that the fit saw
+    kind: Kind = "supervised"
+    details: dict[str, Any] = {}  # about the fit, for people; stays in the file
+
+    def __post_init__(self) -> None:
+        if not self.signals or len(set(self.names)) < len(self.signals):
+            raise InputError("a model needs at least one signal, and a different name for each")
+
+    @property
+    def names(self) -> list[str]:
+        return [signal.name for signal in self.signals]
+
+    @property
+    def cuts(self) -> list[list[float]]:
+        return [signal.cuts for signal in self.signals]
+
+    @property
+    def weights(self) -> list[float] | None:
+        weights = [signal.weight for signal in self.signals if signal.weight is not None]
+        return weights if len(weights) == len(self.signals) else None
+
+    @cached_property
+    def bins(self) -> list[Bins]:
+        return [Bins(signal) for signal in self.signals]
+
+    @cached_property
+    def definition(self) -> bytes:
+        """All that decoding needs and nothing about the fit, as the JSON that subscribers receive."""
+        signals = [msgspec.to_builtins(replace(signal, weight=None, sign=1)) for signal in self.signals]
+        text = json.dumps({"signals": signals, "labels": self.labels}, separators=(",", ":"))
+        # 55 and 55.0 are one cut, so they must make one id.
+        return json.dumps(json.loads(text, parse_float=_shortest), separators=(",", ":")).encode()
+
+    @cached_property
+    def id(self) -> str:
+        return model_id(self.definition)
+
+    @property
+    def deployed(self) -> "Model":
+        """This model without the cuts that refits added."""
+        return replace(self, signals=tuple(replace(signal, extra=()) for signal in self.signals))
+
+    def transform(self, X: "ArrayLike") -> "NDArray[np.int64]":
+        """Codes for a table with one column per signal. NaN and infinities get the code `MISSING`."""
+        import numpy as np
+
+        from cellcut.fitting.table import as_matrix
+
+        table = as_matrix(X, self.names)
+        codes = np.empty(table.shape, np.int64)
+        for column, signal in enumerate(self.signals):
+            values = table[:, column]
+            finite = np.isfinite(values)
+            if signal.step:
+                distinct, where = np.unique(np.where(finite, values, 0.0), return_inverse=True)
+                found = np.array(self.bins[column].codes(distinct.tolist()), np.int64)[where]
+            else:
+                found = np.searchsorted(signal.cuts, values, side="right")
+            codes[:, column] = np.where(finite, found, MISSING)
+        return codes
+
+    def to_json(self) -> str:
+        document = {"format": FILE_FORMAT, "id": self.id, **msgspec.to_builtins(self)}
+        text = json.dumps(document, indent=2, ensure_ascii=False)
+        # One line for each list of numbers. JSON strings hold no raw newline, so they cannot match.
+        return re.sub(r"\[\n[-+.,\de\s]+\]", lambda found: json.dumps(json.loads(found[0])), text) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Model":
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not a model file: invalid JSON ({error})") from None
+        if not isinstance(document, dict) or type(version := document.pop("format", None)) is not int:
+            raise InputError("not a model file: it has no `format` number")
+        if version != FILE_FORMAT:
+            raise InputError(f"model format {version} is unknown; this release reads format {FILE_FORMAT}")
+        document.pop("id", None)  # written for people, and derived anew after an edit
+        try:
+            return msgspec.convert(document, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error).replace("`$.", "`")) from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(self.to_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        try:
+            return cls.from_json(Path(path).read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: cannot read the model: {error.strerror}") from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+
+def model_id(definition: bytes) -> str:
+    return hashlib.sha256(definition).hexdigest()[:8]
+
+
+def _shortest(text: str) -> float:
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
