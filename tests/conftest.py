@@ -1,0 +1,12 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.environ.get("CELLCUT_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the public data sets: set CELLCUT_DATA to their folder (see docs/benchmarks.md)")
+    return Path(folder).resolve()
