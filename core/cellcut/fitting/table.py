@@ -1,0 +1,126 @@
+"""From what a caller passes to the arrays that the methods work on."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellcut.errors import InputError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Mask = NDArray[np.bool_]
+Label = int | float | str
+Report = Callable[[str], None]
+
+MAX_CLASSES = 256
+TIE = 1e-12  # scores this close are equal
+
+_CONTINUOUS = "class a continuous target first, with `target_bins` (a number of classes, or their edges)"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Labelled rows. `y` counts classes from 0, and a reading that is not finite is missing."""
+
+    X: Floats
+    y: Ints
+    classes: int
+
+
+@dataclass
+class Found:
+    """What a method returns: ascending cuts for each column, and notes for `Model.details`."""
+
+    cuts: list[list[float]]
+    candidates: int
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def column_names(X: Any) -> list[str] | None:
+    """A DataFrame's column names, if they are text."""
+    names = list(getattr(X, "columns", ()))
+    return [str(name) for name in names] if any(isinstance(name, str) for name in names) else None
+
+
+def as_floats(values: Any, what: str) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmMV":
+            raise TypeError(f"found {array.dtype}")
+        if array.dtype == object:
+            array = np.frompyfunc(lambda value: math.nan if _absent(value) else value, 1, 1)(array)
+        return np.asarray(array, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must hold only numbers, in rows of one length: {error}") from None
+
+
+def as_matrix(X: Any, names: Sequence[str] | None = None) -> Floats:
+    """X as rows by columns. A DataFrame that has all of `names` is read by name, anything else by position."""
+    own = column_names(X)
+    if names is not None and own and own != list(names) and set(names) <= set(own):
+        keys = dict(zip(own, X.columns))
+        X = X[[keys[name] for name in names]]
+    matrix = as_floats(X, "X")
+    if matrix.shape == (0,) and names:
+        return matrix.reshape(0, len(names))
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise InputError(f"X must be a table with one column per signal, but its shape is {matrix.shape}")
+    if names is not None and matrix.shape[1] != len(names):
+        raise InputError(f"X has {matrix.shape[1]} columns, but there are {len(names)} signal names")
+    return matrix
+
+
+def as_classes(y: Any, rows: int) -> tuple[Ints, tuple[Label, ...]]:
+    """Each row's class number (-1 without a label), and the classes: numbers ascending, then text."""
+    values = np.asarray(y) if hasattr(y, "dtype") else np.array(y, object)
+    if values.shape != (rows,):
+        raise InputError(f"y must hold one label for each of {rows} rows, but its shape is {values.shape}")
+    if values.dtype.kind in "biuf":
+        seen, where = np.unique(values, return_inverse=True)
+        distinct = seen.tolist()
+    else:
+        index: dict[Any, int] = {}
+        try:
+            where = np.array([index.setdefault(value, len(index)) for value in values.tolist()], np.intp)
+        except TypeError:
+            raise InputError("a label must be a number or text, not a collection") from None
+        distinct = list(index)
+    plain = [_label(value) for value in distinct]
+    labels = sorted({label for label in plain if label is not None}, key=lambda v: (isinstance(v, str), v))
+    number = {label: at for at, label in enumerate(labels)}
+    classes = np.array([-1 if label is None else number[label] for label in plain], np.intp)[where]
+    fractions = any(isinstance(label, float) for label in labels)
+    if fractions and len(labels) > max(2, np.count_nonzero(classes >= 0) // 2):
+        raise InputError(f"y has {len(labels)} different values in {rows} rows: {_CONTINUOUS}")
+    if len(labels) > MAX_CLASSES:
+        raise InputError(f"y has {len(labels)} classes, and the limit is {MAX_CLASSES}: {_CONTINUOUS}")
+    return classes, tuple(labels)
+
+
+def codes_of(X: Floats, cuts: Sequence[Sequence[float]]) -> Ints:
+    """Columns by rows: each reading's bin, with one more bin on top for missing readings."""
+    codes = np.empty(X.shape[::-1], np.int32)
+    for column, values in enumerate(X.T):
+        found = np.searchsorted(cuts[column], values, side="right")
+        codes[column] = np.where(np.isfinite(values), found, len(cuts[column]) + 1)
+    return codes
+
+
+def _absent(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _label(value: Any) -> Label | None:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if _absent(value) or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, int | float):
+        return int(value) if value == int(value) else float(value)
+    raise InputError(f"a label must be a number or text, not {type(value).__name__}")
