@@ -10,10 +10,12 @@ Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Text = Annotated[str, Meta(min_length=1)]
-Word = bool | int | float | str  # YAML reads ON, no and 2 as other things than text
+Word = int | float | str  # a value as a publisher sends it
 Pair = tuple[str, str]
 
 AGGREGATES = ("min", "max", "mean", "spread", "missing", "min_cell", "max_cell", "outlier_cell")
+DERIVATIONS = ("difference", "product", *AGGREGATES)
+PASSWORD_KEYS = ("password_file", "password_env", "password_credential")
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -28,7 +30,7 @@ class Tls(Section, frozen=True, kw_only=True):
 
 class Broker(Section, frozen=True, kw_only=True):
     url: str = ""
-    protocol: Literal["auto", "3.1.1", "5"] | Literal[5] = "auto"
+    protocol: Literal["auto", "3.1.1", "5"] = "auto"
     client_id: str | None = None
     username: str | None = None
     password_file: str | None = None
@@ -36,6 +38,15 @@ class Broker(Section, frozen=True, kw_only=True):
     password_credential: str | None = None
     tls: Tls = Tls()
     keepalive_seconds: Annotated[int, Meta(ge=1, le=65535)] = 60
+
+    def __post_init__(self) -> None:
+        given = [key for key in PASSWORD_KEYS if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"`{given[0]}` and `{given[1]}` cannot be used together")
+        if given and not self.username:
+            raise ValueError(f"`{given[0]}` needs a `username`")
+        if self.tls.key_file and not self.tls.cert_file:
+            raise ValueError("`tls.key_file` needs `tls.cert_file`")
 
 
 class Poll(Section, frozen=True, kw_only=True):
@@ -49,8 +60,9 @@ class Poll(Section, frozen=True, kw_only=True):
 
 class Source(Broker, frozen=True, kw_only=True):
     url: Text
-    protocol: Literal["auto", "3.1.1", "5"] | Literal[5] = "3.1.1"
-    topic: str | None = None
+    protocol: Literal["auto", "3.1.1", "5"] = "3.1.1"
+    prefix: str = ""  # loading puts it before every input topic
+    topic: Text | None = None
     format: Literal["json", "msgpack"] = "json"  # json takes bare numbers, words and comma lists too
     row_seconds: Positive | None = None  # default: a row per message for one topic, else 1
     stale_seconds: Seconds = 600  # 0: hold for ever
@@ -85,7 +97,7 @@ class Time(Section, frozen=True, kw_only=True):
 class Reading(Section, frozen=True, kw_only=True):
     """Where a number arrives, and how it is turned into the signal's unit."""
 
-    topic: str | None = None
+    topic: Text | None = None
     unit: str = ""
     invalid: tuple[Word, ...] = ()
     map: dict[Word, Finite | None] = {}
@@ -93,6 +105,10 @@ class Reading(Section, frozen=True, kw_only=True):
     scale: Finite = 1
     offset: Finite = 0
     stale_seconds: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        if not self.scale:
+            raise ValueError("`scale` cannot be 0")
 
 
 class Array(Reading, frozen=True, kw_only=True):
@@ -119,13 +135,19 @@ class Signal(Reading, frozen=True, kw_only=True):
     events: bool = True
 
     def __post_init__(self) -> None:
-        origins = [key for key in ("difference", "product", *AGGREGATES) if getattr(self, key)]
+        Reading.__post_init__(self)
+        origins = [key for key in DERIVATIONS if getattr(self, key)]
         if self.field or self.topic:
             origins.insert(0, "field" if self.field else "topic")
         if len(origins) > 1:
             raise ValueError(f"`{origins[0]}` and `{origins[1]}` cannot be used together")
         if self.exact and (self.step or self.hysteresis):
             raise ValueError("an `exact` signal takes no `step` or `hysteresis`")
+
+    @property
+    def derivation(self) -> str | None:
+        """The key that says how this signal is computed, or None if it is read from a payload."""
+        return next((key for key in DERIVATIONS if getattr(self, key)), None)
 
     @property
     def names_a_cell(self) -> bool:
@@ -151,9 +173,16 @@ class Label(Section, frozen=True, kw_only=True):
     not_alarms: tuple[Word, ...] = ()
     invalid: tuple[Word, ...] = ()
     map: dict[Word, int | str | None] = {}
-    bits: dict[int, int | str] = {}  # mask -> label
+    otherwise: int | str | None = None  # the label of any value that `map` does not list
+    bits: dict[Annotated[int, Meta(ge=1)], int | str] = {}  # mask -> label
     rules: tuple[Rule, ...] = ()
     stale_seconds: Seconds = 0
+
+    def __post_init__(self) -> None:
+        if not (self.field or self.topic or self.rules):
+            raise ValueError("a label needs `field`, `topic` or `rules`")
+        if self.bits and self.otherwise is not None:
+            raise ValueError("`bits` and `otherwise` cannot be used together")
 
 
 class Events(Section, frozen=True, kw_only=True):
@@ -183,10 +212,10 @@ class Metrics(Section, frozen=True, kw_only=True):
 
 
 class Config(Section, frozen=True, kw_only=True):
-    vehicle_model: Annotated[str, Meta(pattern=r"^\w[\w. -]{0,63}$")]
+    vehicle_model: Annotated[str, Meta(pattern=r"^\w[\w. -]{0,63}\Z")]
     source: Source
     signals: Annotated[dict[Text, Signal], Meta(min_length=1, max_length=512)]
-    vehicle_id: str | int = ""  # loading makes it text, by default the host name
+    vehicle_id: str = ""  # default: the host name
     model: str | None = None
     state_dir: str = ""
     uplink: Uplink = Uplink()

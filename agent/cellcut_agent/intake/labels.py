@@ -1,0 +1,108 @@
+"""From levels, words, bit masks and threshold rules to a row's label."""
+
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import Any
+
+from cellcut.row import Label
+from cellcut_agent import config
+from cellcut_agent.intake.fields import unwrap
+from cellcut_agent.intake.problems import Notes
+from cellcut_agent.intake.values import MISSING_WORDS, Memo, as_key, as_word
+
+MAX_LABEL_LENGTH = 64
+
+
+def as_label(raw: Any) -> Label:
+    """The value that rows carry for this number or word. None if it cannot be a label."""
+    word = as_word(raw)
+    if isinstance(word, str):
+        word = " ".join(word.split())[:MAX_LABEL_LENGTH].rstrip()
+        readable = word.isprintable() and "\N{REPLACEMENT CHARACTER}" not in word
+        return word if readable and any(map(str.isalnum, word)) else None
+    return word if word is not None and abs(word) <= 2**53 else None
+
+
+class Labeller(Memo):
+    def __init__(self, label: config.Label, signals: Sequence[str], notes: Notes) -> None:
+        super().__init__("label", notes, 256)
+        self._normal = as_label(label.normal)
+        self._harmless = frozenset(map(as_label, label.not_alarms))
+        self._invalid = frozenset(map(as_key, label.invalid))
+        self._map = {as_key(word): as_label(value) for word, value in label.map.items()}
+        self._otherwise = as_label(label.otherwise)
+        self._bits = [(mask, as_label(value)) for mask, value in label.bits.items()]
+        self._published = bool(label.field or label.topic)
+        self.rules = [
+            (
+                signals.index(rule.signal),
+                inf if rule.above is None else rule.above,
+                -inf if rule.below is None else rule.below,
+                as_label(rule.label),
+            )
+            for rule in label.rules
+        ]
+        named = [*self._map.values(), self._otherwise, *(each[-1] for each in (*self._bits, *self.rules))]
+        self._order = {word: place for place, word in enumerate(dict.fromkeys(named))}
+        self._spellings = {as_key(word): word for word in (*named, *self._harmless, self._normal)}
+
+    def read(self, raw: Any) -> Label:
+        try:
+            label: Label = self[raw]
+        except TypeError:  # a list or an object
+            inner = unwrap(raw)
+            if inner is not raw:
+                return self.read(inner)
+            if type(raw) is list:
+                return self.highest(map(self.read, raw))
+            self.complain(raw, "a label")
+            return None
+        return label
+
+    def highest(self, labels: Iterable[Label]) -> Label:
+        distinct = set(labels) - {None}
+        return max(distinct, key=self.rank) if len(distinct) > 1 else next(iter(distinct), None)
+
+    def with_rules(self, published: Label, values: Sequence[float]) -> Label:
+        labels = [published]
+        for slot, above, below, label in self.rules:
+            value = values[slot]
+            if above < value < below if above < below else value > above or value < below:
+                labels.append(label)
+            elif value == value and not self._published:
+                labels.append(self._normal)
+        return self.highest(labels)
+
+    def rank(self, label: Label) -> tuple[int, bool, float, str]:
+        """Alarms outrank other labels. Among them words outrank levels, and later words earlier ones."""
+        tier = 0 if label in (None, self._normal) else 1 if label in self._harmless else 2
+        if isinstance(label, str):
+            return tier, True, self._order.get(label, -1), label
+        return tier, False, label or 0, ""
+
+    def __missing__(self, raw: Any) -> Any:
+        key = as_key(raw)
+        if key is None or key in self._invalid:
+            return self.remember(raw, None)
+        if key in self._map:
+            return self.remember(raw, self._map[key])
+        if isinstance(key, str):
+            if key in self._spellings:
+                return self.remember(raw, self._spellings[key])
+            if key in MISSING_WORDS:
+                return self.remember(raw, None)
+            if "," in key:
+                levels = set(key.strip("[]").split(","))
+                if all(
+                    each.strip() in MISSING_WORDS or not isinstance(as_word(each), str) for each in levels
+                ):
+                    return self.highest(map(self.read, levels))
+        if self._bits:
+            if not isinstance(key, int):
+                return self.complain(raw, "a bit mask")
+            raised = (label for mask, label in self._bits if key & mask)
+            return self.remember(raw, self.highest([self._normal, *raised]))
+        label = as_label(raw)
+        if label is None:
+            return self.complain(raw, "a label")
+        return self.remember(raw, label if self._otherwise is None else self._otherwise)

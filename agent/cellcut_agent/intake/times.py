@@ -1,0 +1,118 @@
+"""From a payload's time to Unix milliseconds."""
+
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cellcut_agent.config import Time
+from cellcut_agent.intake.fields import ABSENT, unwrap
+from cellcut_agent.intake.problems import excerpt
+
+FORMATS = ("auto", "iso", "unix", "unix_ms")
+EARLIEST, LATEST = 946_684_800, 4_102_444_800  # the years 2000 and 2100, in Unix seconds
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+_MILLISECOND = timedelta(milliseconds=1)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:\d\d[\d:.,]*) ?(.*))?")
+_SAMPLE = datetime(2024, 11, 23, 14, 35, 46, tzinfo=UTC)
+
+
+def find_zone(name: str) -> tzinfo:
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    if found := re.fullmatch(r"(?:UTC)?([-+])([01]?\d)(?::?([0-5]\d))?", name):
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        return timezone(offset if found[1] == "+" else -offset)
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"unknown `zone` {name!r}; use a name such as Asia/Shanghai, or +08:00") from None
+
+
+class TimeReader:
+    """Raises ValueError, with the cause, for a `time` section or a time that cannot be used."""
+
+    def __init__(self, time: Time) -> None:
+        self._format = time.format
+        self._zone = find_zone(time.zone)
+        self._auto = time.format == "auto"
+        self._year = ""
+        self._pattern = None if time.format in FORMATS else time.format
+        if self._pattern is None:
+            return
+        if "%" not in self._pattern:
+            raise ValueError(
+                f"`format` is one of {', '.join(FORMATS)}, or a pattern such as '%d/%m/%Y %H:%M'"
+            )
+        if not re.search("%[YyGcx]", self._pattern):
+            if time.year is None:
+                raise ValueError(f"`format` {time.format!r} has no year, so `year` is needed")
+            self._year, self._pattern = f"{time.year} ", f"%Y {self._pattern}"
+        try:
+            self._width = len(_SAMPLE.strftime(time.format))
+            datetime.strptime(_SAMPLE.strftime(self._pattern), self._pattern)
+        except (ValueError, re.error):
+            raise ValueError(f"`format` {time.format!r} is not a strptime pattern") from None
+
+    def read(self, raw: Any) -> int:
+        kind = type(raw)
+        if self._auto and (kind is float or kind is int):
+            if EARLIEST <= raw < LATEST:
+                return round(raw * 1000)  # type: ignore[no-any-return]
+            if EARLIEST * 1000 <= raw < LATEST * 1000:
+                return round(raw)  # type: ignore[no-any-return]
+            raise ValueError(
+                f"{excerpt(raw)} is implausible as Unix seconds or milliseconds; set `time.format`"
+            )
+        if kind is dict and (inner := unwrap(raw)) is not raw:
+            return self.read(inner)
+        if raw is None or raw is ABSENT or raw == "":
+            raise ValueError("there is no time")
+        try:
+            if kind not in (str, int, float):
+                raise ValueError
+            text = str(raw).strip()
+            if self._pattern:
+                return self._milliseconds(self._by_pattern(text, self._pattern))
+            if self._format == "iso" or (self._auto and not text.replace(".", "", 1).isdecimal()):
+                return self._milliseconds(_year_first(text))
+            number = float(text)
+            if not self._auto:
+                milliseconds = round(number * 1000 if self._format == "unix" else number)
+                if abs(milliseconds) > 2**53:
+                    raise ValueError
+                return milliseconds
+        except (ValueError, OverflowError):
+            if self._auto:
+                advice = "ISO 8601 or a Unix time; set `time.format`, for example to '%d/%m/%Y %H:%M:%S'"
+                raise ValueError(f"{excerpt(raw)} is not {advice}") from None
+            raise ValueError(f"{excerpt(raw)} does not match `time.format` {self._format!r}") from None
+        return self.read(int(number) if number.is_integer() else number)
+
+    def _by_pattern(self, text: str, pattern: str) -> datetime:
+        digits = text.removesuffix(".0")
+        if digits.isdecimal():  # stored as a number, it has lost its leading zero
+            text = digits.zfill(self._width)
+        return datetime.strptime(self._year + text, pattern)
+
+    def _milliseconds(self, moment: datetime) -> int:
+        if moment.tzinfo is None:
+            if self._zone is UTC:
+                return (moment - _NAIVE_EPOCH) // _MILLISECOND
+            moment = moment.replace(tzinfo=self._zone)
+        return (moment - _EPOCH) // _MILLISECOND
+
+
+def _year_first(text: str) -> datetime:
+    """ISO 8601, and the other spellings in which day and month cannot be confused."""
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        found = _YEAR_FIRST.fullmatch(text)
+        if not found:
+            raise
+    year, month, day, hour, rest, zone = found.groups("")
+    zone = zone.upper().replace("UTC", "Z")
+    return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}{zone}")

@@ -1,0 +1,131 @@
+"""From what a publisher sends to a number in the signal's unit, or NaN."""
+
+from math import floor, isfinite, log10, nan
+from typing import Any
+
+from cellcut_agent.config import Reading, Word
+from cellcut_agent.intake.fields import unwrap
+from cellcut_agent.intake.problems import UNREADABLE_VALUE, Notes, excerpt
+
+MISSING_WORDS = frozenset(
+    {"", "-", "--", "null", "none", "nil", "n/a", "na", "#n/a", "unavailable", "unknown", "undefined"}
+)
+_SWITCHES = {"on": 1, "true": 1, "yes": 1, "off": 0, "false": 0, "no": 0}
+
+
+def as_word(raw: Any) -> Word | None:
+    """One form for all spellings of a value: 1, 1.0, "1", "0x1" and "ON" are 1. NaN and infinities are None.
+
+    Raises TypeError for what is neither a number nor text.
+    """
+    if raw is None:
+        return None
+    if type(raw) is bytes:
+        raw = raw.decode(errors="replace")
+    if type(raw) is str:
+        text = raw.strip()
+        try:
+            spelled = text.replace("\N{MINUS SIGN}", "-")
+            raw = (
+                int(spelled, 16)
+                if text[:2] in ("0x", "0X")
+                else int(text)
+                if text.isdecimal()
+                else float(spelled)
+            )
+        except ValueError:
+            return _SWITCHES.get(text.lower(), text)
+    if isinstance(raw, int):
+        return int(raw) if raw.bit_length() < 1000 else None
+    if not isfinite(raw):
+        return None
+    return int(raw) if raw.is_integer() and abs(raw) <= 2**53 else float(raw)
+
+
+def as_key(raw: Any) -> Word | None:
+    """The form in which `invalid` and `map` compare values."""
+    word = as_word(raw)
+    return word.casefold() if isinstance(word, str) else word
+
+
+def tidy(value: float, size: float) -> float:
+    """Drop the binary noise from the result of arithmetic on decimals of about this size."""
+    if 1e-3 <= size < 1e4:
+        return round(value * 1e10) / 1e10
+    if not isfinite(value):
+        return nan
+    return round(value, 13 - floor(log10(size))) + 0.0 if 0 < size < 1e300 else value
+
+
+class Memo(dict[Any, Any]):
+    """A bounded cache whose hits cost no Python call. Telemetry repeats its values."""
+
+    def __init__(self, name: str, notes: Notes, size: int) -> None:
+        self._name = name
+        self._notes = notes
+        self._size = size
+
+    def remember(self, raw: Any, result: Any) -> Any:
+        if len(self) >= self._size:
+            self.clear()
+        if type(raw) not in (str, bytes) or len(raw) <= 32:
+            self[raw] = result
+        return result
+
+    def complain(self, raw: Any, expected: str) -> None:
+        self._notes.add(UNREADABLE_VALUE, f"{self._name}: {excerpt(raw)} is not {expected}")
+
+
+class Converter(Memo):
+    """`converter[raw]` reads a scalar, `converter.read(raw)` anything."""
+
+    def __init__(self, name: str, reading: Reading, notes: Notes, size: int = 256) -> None:
+        super().__init__(name, notes, size)
+        self._reading = reading
+        self._invalid = frozenset(map(as_key, reading.invalid))
+        self._map = {as_key(word): value for word, value in reading.map.items()}
+        self._unit = reading.unit.casefold()
+        self._rescales = reading.scale != 1 or reading.offset != 0
+        self.markers = self._invalid
+        self.changes_numbers = bool(self._rescales or self._map or reading.absolute)
+
+    def read(self, raw: Any) -> float:
+        try:
+            value: float = self[raw]
+        except TypeError:  # a list or an object
+            inner = unwrap(raw)
+            if inner is not raw:
+                return self.read(inner)
+            if type(raw) is list and len(raw) <= 1:
+                return self.read(raw[0]) if raw else nan
+            self.complain(raw, "a number")
+            return nan
+        return value
+
+    def read_all(self, raws: Any) -> list[float]:
+        try:
+            return list(map(self.__getitem__, raws))
+        except TypeError:
+            return list(map(self.read, raws))
+
+    def __missing__(self, raw: Any) -> Any:
+        key = raw if type(raw) is float and isfinite(raw) else as_key(raw)
+        if self._unit and isinstance(key, str) and key.endswith(self._unit) and key not in self._map:
+            number = as_word(key.removesuffix(self._unit))
+            key = key if isinstance(number, str) else number
+        if key is None or key in self._invalid:
+            return self.remember(raw, nan)
+        if key in self._map:
+            mapped = self._map[key]
+            return self.remember(raw, nan if mapped is None else float(mapped))
+        if isinstance(key, str):
+            if key in MISSING_WORDS:
+                return self.remember(raw, nan)
+            self.complain(raw, "a number")
+            return nan
+        value = float(abs(key) if self._reading.absolute else key)
+        if self._rescales:
+            value *= self._reading.scale
+            offset = self._reading.offset
+            value = tidy(value + offset, abs(value) + abs(offset))
+        return self.remember(raw, value)

@@ -1,0 +1,59 @@
+"""The rows of a log as objects, like the payloads that they stand for."""
+
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from cellcut_agent.intake import payloads
+from cellcut_agent.intake.problems import Rejected
+from cellcut_agent.intake.rows import picker
+from cellcut_agent.logs.files import Log
+from cellcut_agent.logs.numbers import NumberStyle
+from cellcut_agent.logs.tables import Table
+
+SAMPLE_ROWS = 200  # that settle the decimal mark
+
+Record = dict[str, Any]
+
+
+def json_records(log: Log) -> Iterator[Record]:
+    for number, line in enumerate(log.lines, 1):
+        log.line = number
+        if line.isspace() or not line:
+            continue
+        try:
+            record = payloads.from_json(line.encode(errors="replace"))
+        except Rejected as error:
+            raise log.error(f"{error}; JSON Lines has one whole object on each line") from None
+        if type(record) is not dict:
+            raise log.error("not a JSON object; JSON Lines has one on each line")
+        yield record
+
+
+def table_records(
+    log: Log,
+    table: Table,
+    places: dict[str, int],
+    wordy: Collection[str] = (),
+    verbatim: Collection[str] = (),
+) -> Iterator[Record]:
+    """Numbers come out with a decimal point: in `wordy` columns only if the other columns have commas."""
+    numeric = [name for name in places if name not in wordy and name not in verbatim]
+    pick_numeric = picker([places[name] for name in numeric])
+    pick = picker(list(places.values()))
+    rows = table.rows()
+    sample = [(cells, log.line) for cells in islice(rows, SAMPLE_ROWS)]
+    style = NumberStyle(log, table.delimiter, (cell for cells, _ in sample for cell in pick_numeric(cells)))
+
+    def sampled() -> Iterator[list[str]]:
+        for cells, log.line in sample:
+            yield cells
+
+    for cells in chain(sampled(), rows):
+        record = dict(zip(places, pick(cells)))
+        numbers = pick_numeric(cells)
+        if style.applies(numbers):
+            record.update(zip(numeric, map(style.plain, numbers)))
+            if style.mark == ",":
+                record.update({name: style.plain(record[name]) for name in wordy if "," in record[name]})
+        yield record
