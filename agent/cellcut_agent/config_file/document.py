@@ -248,6 +248,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> Problem:
         cause += "; put quotes round text that holds {vehicle} or {index}"
     elif mark and text[mark.index : mark.index + 1] == "\t":
         cause = "a tab; indent with spaces"
+    elif "\N{NO-BREAK SPACE}" in text:
+        cause += "; the file holds no-break spaces, which YAML does not take for spaces"
     return Problem("", f"invalid YAML: {cause}", mark.line + 1 if mark else None)
 
 

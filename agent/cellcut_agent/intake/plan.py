@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from cellcut.row import Row
 from cellcut_agent.config import Array, Config, Label, Reading, Signal
 from cellcut_agent.intake.cells import CellFinder, listed
 from cellcut_agent.intake.derived import Derived
@@ -84,6 +85,12 @@ class Plan:
         self.topics = list(dict.fromkeys(each.topic for each in inputs))
         assembled = len(self.topics) > 1 or any(map(has_wildcards, self.topics))
         self.period = config.source.row_seconds or (1.0 if assembled else None)
+
+    def is_blank(self, row: Row) -> bool:
+        """Whether nothing in the row was read: a count of missing cells is no reading."""
+        readings = [row.values[each.slot] for each in self.signals]
+        readings += [value for _, values in (row.arrays or {}).values() for value in values]
+        return row.label is None and all(value != value for value in readings)
 
     def time(self, raw: Any) -> int | None:
         try:

@@ -86,8 +86,7 @@ class Intake:
         self.notes.add("no_fields", f"{excerpt(topic)}: no configured field is in {excerpt(document)}")
 
     def _admit(self, vehicle: str, row: Row, unreadable_before: int) -> None:
-        empty = row.label is None and all(value != value for value in row.values)
-        if empty and self.notes[UNREADABLE_VALUE] > unreadable_before:
+        if self.notes[UNREADABLE_VALUE] > unreadable_before and self._plan.is_blank(row):
             raise Rejected("unreadable", self.notes.examples[UNREADABLE_VALUE])
         limit = self._config.source.max_vehicles
         if len(self._vehicles) >= limit:

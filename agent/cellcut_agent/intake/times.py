@@ -16,6 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:\d\d[\d:.,]*) ?(.*))?")
+_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _SAMPLE = datetime(2024, 11, 23, 14, 35, 46, tzinfo=UTC)
 
 
@@ -71,6 +72,8 @@ class TimeReader:
         if raw is None or raw is ABSENT or raw == "":
             raise ValueError("there is no time")
         try:
+            if kind is dict:
+                return self._milliseconds(_from_parts(raw))
             if kind not in (str, int, float):
                 raise ValueError
             text = str(raw).strip()
@@ -84,7 +87,7 @@ class TimeReader:
                 if abs(milliseconds) > 2**53:
                     raise ValueError
                 return milliseconds
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError, TypeError):
             if self._auto:
                 advice = "ISO 8601 or a Unix time; set `time.format`, for example to '%d/%m/%Y %H:%M:%S'"
                 raise ValueError(f"{excerpt(raw)} is not {advice}") from None
@@ -103,6 +106,13 @@ class TimeReader:
                 return (moment - _NAIVE_EPOCH) // _MILLISECOND
             moment = moment.replace(tzinfo=self._zone)
         return (moment - _EPOCH) // _MILLISECOND
+
+
+def _from_parts(parts: dict[Any, Any]) -> datetime:
+    """An object of year, month and so on, with GB/T 32960's two-digit year or a full one."""
+    named: Any = {str(key).lower(): value for key, value in parts.items()}
+    year, month, day, hour, minute, second = map(named.get, _PARTS)
+    return datetime(year + 2000 if year < 100 else year, month, day, hour, minute, second)
 
 
 def _year_first(text: str) -> datetime:

@@ -2,6 +2,7 @@
 
 from math import floor, isfinite, log10, nan
 from typing import Any
+from unicodedata import normalize
 
 from cellcut_agent.config import Reading, Word
 from cellcut_agent.intake.fields import unwrap
@@ -25,7 +26,7 @@ def as_word(raw: Any) -> Word | None:
     if type(raw) is str:
         text = raw.strip()
         try:
-            spelled = text.replace("\N{MINUS SIGN}", "-")
+            spelled = text if text.isascii() else normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
             raw = (
                 int(spelled, 16)
                 if text[:2] in ("0x", "0X")

@@ -18,6 +18,9 @@ from cellcut_agent.intake.problems import Notes
 MAX_LINE_LENGTH = 1 << 20
 HEAD_LINES = 50  # the header is among them
 
+COMMENT_MARKS = ("#", "//", "```")
+COMMENT_NOTE = "comment lines, skipped"
+
 LogPath = str | os.PathLike[str]
 
 logger = logging.getLogger("cellcut.logs")
@@ -37,7 +40,10 @@ class Log:
 
     @property
     def is_json(self) -> bool:
-        return self.opening.startswith("{")
+        lines = (line.strip() for line in self.head)
+        return next((line for line in lines if line and not line.startswith(COMMENT_MARKS)), "").startswith(
+            "{"
+        )
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.path}, line {self.line}: {cause}" if self.line else f"{self.path}: {cause}")

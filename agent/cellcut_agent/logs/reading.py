@@ -87,7 +87,7 @@ def _entries(flat: Config, log: Log, count: int) -> Iterator[tuple[str, Row, Rec
             log.note("lines without any configured field, skipped", excerpt(record))
             continue
         if examples:
-            if row.time_guessed and row.label is None and all(value != value for value in row.values):
+            if row.time_guessed and plan.is_blank(row):
                 log.notes[UNREADABLE_TIME] -= 1
                 del examples[UNREADABLE_TIME]
                 log.note("lines with no time and no readings, skipped", excerpt(list(record.values())))

@@ -5,9 +5,9 @@ from itertools import chain, islice
 from typing import Any
 
 from cellcut_agent.intake import payloads
-from cellcut_agent.intake.problems import Rejected
+from cellcut_agent.intake.problems import Rejected, excerpt
 from cellcut_agent.intake.rows import picker
-from cellcut_agent.logs.files import Log
+from cellcut_agent.logs.files import COMMENT_MARKS, COMMENT_NOTE, Log
 from cellcut_agent.logs.numbers import NumberStyle
 from cellcut_agent.logs.tables import Table
 
@@ -20,6 +20,9 @@ def json_records(log: Log) -> Iterator[Record]:
     for number, line in enumerate(log.lines, 1):
         log.line = number
         if line.isspace() or not line:
+            continue
+        if line.startswith(COMMENT_MARKS):
+            log.note(COMMENT_NOTE, excerpt(line))
             continue
         try:
             record = payloads.from_json(line.encode(errors="replace"))

@@ -6,14 +6,23 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from cellcut_agent.intake.problems import excerpt
-from cellcut_agent.logs.files import Log
+from cellcut_agent.logs.files import COMMENT_MARKS, COMMENT_NOTE, Log
 
 DELIMITERS = ",;\t|"
+
+_TOTALS = {
+    spelling + colon
+    for word in ("total", "totals", "grand total", "sum", "average", "合计", "总计", "平均")
+    for spelling in (word, word.upper(), word.title())
+    for colon in ("", ":")
+}
 
 
 def plain_name(name: str) -> str:
     """The form in which column names are compared."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").split()).casefold()
+    return " ".join(
+        unicodedata.normalize("NFKC", name).replace("\u200b", "").replace("_", " ").split()
+    ).casefold()
 
 
 class Table:
@@ -62,12 +71,15 @@ class Table:
                 raise log.error("a quote opens here and swallows the rows after it")
             if not (cells and cells[0].strip()) and not "".join(cells).strip():
                 continue
+            if cells[0] in _TOTALS:
+                log.note("rows of totals, skipped", excerpt(cells))
+                continue
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     cause = f"{len(cells)} cells under a header of {width}"
                     raise log.error(f"{cause}; a cell that holds {self.delimiter!r} needs quotes")
-                if len(cells) == 1 and cells[0].startswith("#"):
-                    log.note("comment lines, skipped", excerpt(cells[0]))
+                if len(cells) == 1 and cells[0].startswith(COMMENT_MARKS):
+                    log.note(COMMENT_NOTE, excerpt(cells[0]))
                     continue
                 if len(cells) < named:
                     log.note(

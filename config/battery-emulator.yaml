@@ -1,0 +1,29 @@
+# Battery-Emulator: flat JSON on <hostname>/info, and cells on <hostname>/spec_data if that is switched on.
+# It follows the publisher's documentation and source, and was not tried on a live device.
+vehicle_model: battery-emulator
+source:
+  url: mqtt://127.0.0.1:1883
+  prefix: BE  # change this to the emulator's host name or topic name
+  topic: info
+  row_seconds: 5
+  stale_seconds: 60  # a value that is unavailable is left out of the message
+uplink:
+  topic: cellcut/{vehicle}
+label:
+  field: event_level
+  map: {INFO: 0, DEBUG: 0, UPDATE: 0, WARNING: 1, ERROR: 2}
+  normal: 0
+arrays:
+  cells: {topic: spec_data, field: cell_voltages, unit: V, invalid: [0], stale_seconds: 200}
+signals:
+  soc: {field: SOC_real, unit: "%", step: 5}
+  soh: {field: state_of_health, unit: "%", step: 5, events: false}
+  pack_voltage: {field: battery_voltage, unit: V, invalid: [0], step: 10}
+  current: {field: battery_current, unit: A, step: 5}
+  cell_min: {field: cell_min_voltage, unit: V, invalid: [0], step: 0.05}
+  cell_max: {field: cell_max_voltage, unit: V, invalid: [0], step: 0.05}
+  spread: {difference: [cell_max, cell_min], unit: V, step: 0.02}
+  temp_min: {field: temperature_min, unit: C, step: 5}
+  temp_max: {field: temperature_max, unit: C, step: 5}
+  insulation: {field: insulation_resistance, unit: kOhm, step: 500}
+  outlier_cell: {outlier_cell: cells}
