@@ -5,6 +5,7 @@ Importing this package does not import numpy: only fitting and `Model.transform`
 
 from typing import TYPE_CHECKING, Any
 
+from cellcut.decoder import Decoder
 from cellcut.errors import InputError, StreamError
 from cellcut.model import MISSING, Model, Signal
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from cellcut.fitting import fit
 
 __version__ = "0.1.0"
-__all__ = ["MISSING", "InputError", "Model", "Signal", "StreamError", "fit"]
+__all__ = ["MISSING", "Decoder", "InputError", "Model", "Signal", "StreamError", "fit"]
 
 
 def __getattr__(name: str) -> Any:

@@ -76,10 +76,13 @@ class Bins:
             return code != MISSING and -GRID_REACH - 1 <= code <= GRID_REACH + len(self._cuts)
         return 0 <= code <= len(self._cuts)
 
-    def interval(self, code: int) -> tuple[float, float]:
-        """All that a code says about a reading. Open ends are infinite."""
+    def edges(self, code: int) -> tuple[float, float]:
         rank = code if code >= 0 else code + 1
-        low, high = self._lower_edge(rank), self._lower_edge(rank + 1)
+        return self._lower_edge(rank), self._lower_edge(rank + 1)
+
+    def interval(self, code: int) -> tuple[float, float]:
+        """All that a code says about a reading: its edges, widened by hysteresis. Open ends are infinite."""
+        low, high = self.edges(code)
         if self._slack:
             low = max(float(decimal(low) - self._slack), self._walls[bisect_right(self._walls, low) - 1])
             high = min(float(decimal(high) + self._slack), self._walls[bisect_left(self._walls, high)])

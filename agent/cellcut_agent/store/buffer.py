@@ -1,0 +1,189 @@
+"""The rolling buffer that refits learn from.
+
+It takes every row until it is full. From then on the largest class makes room, so rare classes stay.
+
+Within a class, rows are thinned evenly over time and vehicles. A row's level is the highest bit in which
+its time differs from that of its vehicle's previous row of the class. The rows of level L and up are thus
+the first of every 2**(L-1) ms, whatever the rate. The lowest level goes first, and each `HALF_LIFE` of age
+costs a level, which makes the buffer roll. Rows that would go first are never written.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from math import isqrt, nan
+from operator import attrgetter
+
+import msgspec
+
+from cellcut.row import Row
+from cellcut_agent.store.database import Database
+
+HALF_LIFE = 7 * 86400  # seconds of running time
+TOP_LEVEL = 22  # 35 minutes
+MAX_CLASSES = 64
+NEWS = 0.1  # of the rows of a class
+
+
+class Sample(msgspec.Struct, array_like=True, gc=False):
+    order: int
+    held_out: bool  # no refit ever fits on this row, so it can judge them all
+    vehicle: str
+    row: Row
+
+
+class Chunk(msgspec.Struct, gc=False):
+    """Samples of equal worth, stored and dropped together."""
+
+    name: str
+    score: int
+    samples: list[Sample]
+
+
+class _Ledger(msgspec.Struct):
+    columns: list[str] = []  # the fingerprint of each signal
+    label: str = ""  # and of the label
+    seen: dict[str, int] = {}  # rows of each class, kept or not
+    order: int = 0  # rows ever kept
+    clock: float = 0  # running time, over all runs
+    learned_at: float = 0  # by that clock
+    fresh: dict[str, int] = {}  # rows of each class kept since then
+
+
+def read_samples(database: Database, columns: list[str], label: str) -> list[Sample]:
+    """The buffer in order of arrival, with the given signals. Those that it never had are missing."""
+    ledger = database.get("buffer", _Ledger)
+    if ledger is None or ledger.label != label:
+        return []
+    samples = [sample for _, chunk in database.select("buffer", list[Sample]) for sample in chunk]
+    if ledger.columns != columns:
+        _rearrange(samples, ledger.columns, columns)
+    return sorted(samples, key=lambda sample: sample.order)
+
+
+def _rearrange(samples: list[Sample], old: list[str], new: list[str]) -> None:
+    places = [old.index(column) if column in old else None for column in new]
+    for sample in samples:
+        sample.row.values = [nan if place is None else sample.row.values[place] for place in places]
+
+
+class Buffer:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._ledger = database.get("buffer", _Ledger) or _Ledger()
+        self._capacity = 0
+        self._floors: dict[str, int] = {}  # the score last dropped from each class
+        self._previous: dict[tuple[str, str], int] = {}
+        self._clock_at: float | None = None
+        self.reload()
+
+    def reload(self) -> None:
+        self.classes: dict[str, int] = dict(
+            self._db.run("SELECT class, sum(count) FROM buffer GROUP BY class")
+        )
+        self._last_id = self._db.run("SELECT max(id) FROM buffer").fetchone()[0] or 0
+
+    @property
+    def rows(self) -> int:
+        return sum(self.classes.values())
+
+    @property
+    def kept(self) -> int:
+        """Rises with every row that is taken in."""
+        return self._ledger.order
+
+    @property
+    def has_news(self) -> bool:
+        """Whether any class has gained enough rows to be worth learning from again."""
+        return any(count >= NEWS * self.classes.get(name, 0) for name, count in self._ledger.fresh.items())
+
+    @property
+    def learned_at(self) -> float:
+        """On the caller's clock, leaving out the time between runs, so that short trips add up."""
+        return (self._clock_at or 0) - self._ledger.clock + self._ledger.learned_at
+
+    def mark_learned(self, now: float) -> None:
+        self._advance(now)
+        self._ledger.learned_at, self._ledger.fresh = self._ledger.clock, {}
+
+    def _advance(self, now: float) -> None:
+        self._ledger.clock += now - (now if self._clock_at is None else self._clock_at)
+        self._clock_at = now
+
+    def configure(self, columns: list[str], label: str, capacity: int) -> int:
+        """Carry the rows over to these signals. Returns how many a changed label has made useless."""
+        ledger = self._db.get("buffer", _Ledger) or _Ledger()
+        lost = 0
+        if ledger.label != label or not set(columns) & set(ledger.columns):
+            lost, ledger = self.rows, _Ledger()
+            self._db.run("DELETE FROM buffer")
+        elif ledger.columns != columns:
+            for (chunk,) in self._db.run("SELECT id FROM buffer").fetchall():
+                [(record, samples)] = self._db.select("buffer", list[Sample], "WHERE id = ?", chunk)
+                _rearrange(samples, ledger.columns, columns)
+                self._db.put("buffer", record[:-1], samples)
+        ledger.columns, ledger.label = columns, label
+        self._ledger, self._capacity, self._floors = ledger, capacity, {}
+        self._db.set("buffer", ledger)
+        self.reload()
+        self._make_room()
+        return lost
+
+    def choose(self, framed: Iterable[tuple[str, list[Row]]], now: float) -> tuple[list[Chunk], int]:
+        """The rows worth keeping, and how many were refused for being of one class too many."""
+        ledger = self._ledger
+        self._advance(now)
+        clock, refused = int(ledger.clock), 0
+        chosen: defaultdict[tuple[str, int], list[Sample]] = defaultdict(list)
+        for vehicle, rows in framed:
+            for label, group in groupby(rows, attrgetter("label")):
+                name, run = json.dumps(label), list(group)
+                if name not in ledger.seen and len(ledger.seen) >= MAX_CLASSES:
+                    refused += len(run)
+                    continue
+                lowest = min((self._floors.get(name, -1) - clock) / HALF_LIFE, TOP_LEVEL)
+                previous, first = self._previous.get((vehicle, name), 0), ledger.seen.get(name, 0)
+                for seen, row in enumerate(run, first):
+                    level, previous = (row.time ^ previous).bit_length(), row.time
+                    if level >= lowest:
+                        ledger.order += 1
+                        # Every third stretch. They start short, so that a new class can soon be judged.
+                        held_out = isqrt(seen >> 1) % 3 == 2
+                        kept = row if row.arrays is None else Row(row.time, label, row.values)
+                        chosen[name, level].append(Sample(ledger.order, held_out, vehicle, kept))
+                self._previous[vehicle, name], ledger.seen[name] = previous, first + len(run)
+        for (name, _), samples in chosen.items():
+            ledger.fresh[name] = ledger.fresh.get(name, 0) + len(samples)
+        size = min(self._capacity // 100, 256)
+        return [
+            Chunk(name, min(level, TOP_LEVEL) * HALF_LIFE + clock, samples[start : start + size])
+            for (name, level), samples in chosen.items()
+            for start in range(0, len(samples), size)
+        ], refused
+
+    def add(self, chunks: list[Chunk]) -> None:
+        for chunk in chunks:
+            self._last_id += 1
+            self._db.put(
+                "buffer", (self._last_id, chunk.name, chunk.score, len(chunk.samples)), chunk.samples
+            )
+            self.classes[chunk.name] = self.classes.get(chunk.name, 0) + len(chunk.samples)
+        if chunks:
+            self._db.set("buffer", self._ledger)
+            self._make_room()
+
+    def _make_room(self) -> None:
+        while self.rows > self._capacity:
+            name = max(self.classes, key=self.classes.__getitem__)
+            wanted = min(self._capacity // 100, 500)
+            doomed = []
+            query = "SELECT id, score, count FROM buffer WHERE class = ? ORDER BY score, id LIMIT ?"
+            for chunk, score, count in self._db.run(query, name, wanted).fetchall():
+                doomed.append(chunk)
+                self._floors[name] = score
+                self.classes[name] -= count
+                wanted -= count
+                if wanted <= 0:
+                    break
+            self._db.delete("buffer", doomed)

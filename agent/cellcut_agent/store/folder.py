@@ -1,0 +1,73 @@
+"""The state folder: private, locked by one daemon, and holding some disk space in reserve."""
+
+import contextlib
+import fcntl
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from cellcut import InputError
+
+# More than the write-ahead log can hold, so that a full disk still lets the store drop old frames.
+RESERVE_BYTES = 2 << 20
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = os.open(path, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise InputError(f"{path}: another cellcut process is using this state folder") from None
+        except OSError as error:
+            raise InputError(f"{path}: cannot use the state folder: {error.strerror}") from None
+        if not os.access(path, os.W_OK):
+            self.close()
+            raise InputError(f"{path}: the state folder is not writable")
+        saved = self.read("identity") or b""
+        self.used_before = len(saved) == 12 and saved.isalnum()
+        # Random, because gateways cloned from one image share their host name and machine id.
+        self.identity = saved.decode() if self.used_before else secrets.token_hex(6)
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.path / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, content: bytes) -> None:
+        """Replace a private file, so that a power cut leaves the old one or the new one."""
+        draft = self.path / f"{name}.new"
+        try:
+            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path / name)
+        finally:
+            draft.unlink(missing_ok=True)
+        os.fsync(self._lock)
+
+    def save_identity(self) -> None:
+        if not self.used_before:
+            self.write("identity", self.identity.encode())
+            self.used_before = True
+
+    def reserve(self) -> bool:
+        """Set space aside if there is plenty. Says whether there is."""
+        if shutil.disk_usage(self.path).free < 2 * RESERVE_BYTES:
+            return False
+        if not (self.path / "reserve").exists():
+            with contextlib.suppress(OSError):
+                self.write("reserve", os.urandom(RESERVE_BYTES))  # zeros would be compressed away
+        return True
+
+    def release(self) -> None:
+        (self.path / "reserve").unlink(missing_ok=True)
+
+    def close(self) -> None:
+        os.close(self._lock)

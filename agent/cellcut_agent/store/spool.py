@@ -1,0 +1,140 @@
+"""Messages that the uplink has not acknowledged yet, under a size cap, with the models that they name."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cellcut import messages
+from cellcut.messages import Announcement, Gap
+from cellcut.model import Model
+from cellcut.sequences import merge
+from cellcut_agent.store.database import Database
+from cellcut_agent.stream import Outgoing, Priority
+
+RECORD_OVERHEAD = 32  # bytes of keys and index that SQLite adds to each message
+MAX_GAP_RANGES = 1000  # in one message
+
+
+class Spooled(NamedTuple):
+    id: int  # rises in the order of spooling
+    born: int  # Unix seconds; for status alone
+    message: Outgoing
+
+
+class Spool:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self.delivered: set[int] = set()  # acknowledged, and to be deleted by the next commit
+        self.last_id = 0
+        self.reload()
+
+    def reload(self) -> None:
+        """Take the totals from the store, at the start and after a failed commit."""
+        self.count, size, last = self._db.run(
+            "SELECT count(*), total(length(data)), max(id) FROM spool"
+        ).fetchone()
+        self.size: int = int(size) + self.count * RECORD_OVERHEAD
+        self.last_id = max(self.last_id, last or 0)
+        self.newest = [self.last_id] * len(Priority)  # no message in a lane has a higher id
+        self._last_use = {model: self.last_id for (model,) in self._db.run("SELECT id FROM models")}
+        self._announcements: dict[str, Announcement] = {}
+
+    def keep_models(self, models: Iterable[Model]) -> None:
+        for model in models:
+            if model.id not in self._last_use:
+                self._last_use[model.id] = self.last_id
+                self._db.put(
+                    "models", (model.id,), messages.announce(bytes(messages.STREAM_BYTES), "", model)
+                )
+
+    def forget_models(self, current: str) -> None:
+        """Delete the models that no spooled message can name."""
+        if len(self._last_use) > 1:
+            oldest = self._db.run("SELECT min(id) FROM spool").fetchone()[0] or self.last_id + 1
+            for model in [
+                model for model, used in self._last_use.items() if used < oldest and model != current
+            ]:
+                self._db.delete("models", [model])
+                del self._last_use[model]
+                self._announcements.pop(model, None)
+
+    def announcement(self, message: Outgoing) -> bytes | None:
+        """What a subscriber needs in order to read `message`; None if damage took its model."""
+        if message.model not in self._announcements:
+            for _, stored in self._db.select("models", Announcement, "WHERE id = ?", message.model):
+                self._announcements[message.model] = stored
+        if announcement := self._announcements.get(message.model):
+            announcement.stream, announcement.vehicle = message.stream, message.vehicle
+            return messages.pack(announcement)
+        return None
+
+    def add(self, message: Outgoing, wall: float) -> None:
+        self.last_id = self.newest[message.priority] = self.last_id + 1
+        size = self._db.put("spool", (self.last_id, message.priority, message.stream), (int(wall), message))
+        self.count += 1
+        self.size += size + RECORD_OVERHEAD
+        if message.model in self._last_use:
+            self._last_use[message.model] = self.last_id
+
+    def remove(self, ids: Iterable[int]) -> None:
+        for spooled in ids:
+            if found := self._db.run("SELECT length(data) FROM spool WHERE id = ?", spooled).fetchone():
+                self._db.run("DELETE FROM spool WHERE id = ?", spooled)
+                self.count -= 1
+                self.size -= found[0] + RECORD_OVERHEAD
+
+    def lane(self, priority: int, after: int, limit: int) -> list[Spooled]:
+        return self._select("WHERE priority = ? AND id > ? ORDER BY id LIMIT ?", priority, after, limit)
+
+    def of_stream(self, stream: bytes, after: int, before: int, limit: int) -> list[Spooled]:
+        clause = "WHERE id > ? AND id < ? AND stream = ? ORDER BY id LIMIT ?"
+        return self._select(clause, after, before, stream, limit)
+
+    def oldest(self) -> Spooled | None:
+        clause = "ORDER BY id LIMIT ?"
+        waiting = self._select(clause, len(self.delivered) + 1) if self.count > len(self.delivered) else []
+        return next((spooled for spooled in waiting if spooled.id not in self.delivered), None)
+
+    def shrink(self, target: int, cause: str, wall: float) -> dict[str, int]:
+        """Drop the oldest of the least important messages until `target` bytes are left, and declare the gaps.
+
+        Returns the losses to count.
+        """
+        losses = {f"{cause}_messages": 0, f"{cause}_rows": 0}
+        gaps: dict[bytes, Gap] = {}
+        for priority in Priority:
+            while self.size > target and (batch := self.lane(priority, 0, 64)):
+                for spooled, _, message in batch:
+                    if self.size <= target:
+                        break
+                    self.remove([spooled])
+                    if priority != Priority.GAP:
+                        gap = gaps.setdefault(
+                            message.stream, Gap(message.stream, message.vehicle, cause, 0, [])
+                        )
+                        gap.ranges.append((message.sequence, message.sequence))
+                        gap.rows += message.rows
+                        losses[f"{cause}_messages"] += 1
+                        losses[f"{cause}_rows"] += message.rows
+        self._declare(gaps, wall)
+        return losses
+
+    def _declare(self, gaps: dict[bytes, Gap], wall: float) -> None:
+        """Each stream keeps one declaration, so that they do not pile up during an outage."""
+        for spooled, _, message in self.lane(Priority.GAP, 0, -1) if gaps else ():
+            earlier = messages.unpack(message.payload)
+            if isinstance(earlier, Gap) and earlier.stream in gaps:
+                gaps[earlier.stream].ranges += earlier.ranges
+                gaps[earlier.stream].rows += earlier.rows
+                self.remove([spooled])
+        for gap in gaps.values():
+            ranges = merge(gap.ranges)
+            for start in range(0, len(ranges), MAX_GAP_RANGES):
+                gap.ranges = ranges[start : start + MAX_GAP_RANGES]
+                self.add(
+                    Outgoing(int(Priority.GAP), gap.vehicle, gap.stream, 0, "", 0, messages.pack(gap)), wall
+                )
+                gap.rows = 0
+
+    def _select(self, clause: str, *values: object) -> list[Spooled]:
+        found = self._db.select("spool", tuple[int, Outgoing], clause, *values)
+        return [Spooled(record[0], *value) for record, value in found]

@@ -1,0 +1,150 @@
+"""One vehicle's stream: its open frame, its raw captures and its sequence numbers."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from math import inf
+
+import msgspec
+
+from cellcut import messages
+from cellcut.bins import MISSING
+from cellcut.frames import MAX_ROWS, MAX_VALUES, pack_codes, pack_raw
+from cellcut.messages import Cause, Frame, Raw
+from cellcut.model import Model
+from cellcut.row import Row
+from cellcut_agent.config import Config
+from cellcut_agent.triggers import Trigger
+
+# A capture's budget is stated for rows of this many values, and grows with wider ones.
+BUDGET_WIDTH = 10
+# However few rows come, a budget is earned back in this many seconds.
+BUDGET_SECONDS = 30 * 86400
+
+
+class Priority(IntEnum):
+    """The higher is sent sooner and dropped later."""
+
+    FRAME = 0
+    CAPTURE = 1
+    ALARM = 2
+    GAP = 3
+
+
+class Outgoing(msgspec.Struct, array_like=True, gc=False):
+    priority: int
+    vehicle: str
+    stream: bytes
+    sequence: int
+    model: str
+    rows: int  # that are lost with it; none for a capture, whose rows are in frames too
+    payload: bytes
+
+
+class Stream:
+    def __init__(
+        self, config: Config, vehicle: str, stream_id: bytes, send: Callable[[Outgoing], None]
+    ) -> None:
+        self.vehicle = vehicle
+        self.rows: list[Row] = []  # of the open frame
+        self.framed = 0  # rows before those
+        self.capture_end = 0  # the row count at which the capture in progress ends, else 0
+        self._config, self._id, self._send = config, stream_id, send
+        self._sequence = 0
+        self._history: list[Row] = []  # the latest framed rows
+        self._captured = 0  # the row count up to which exact rows are sent or not wanted
+        self._payer: Trigger | None = None
+        self._held: list[int] = []
+        self._held_for = ""
+
+    def close_frame(self, model: Model, causes: Sequence[Cause] = ()) -> list[Row]:
+        """Send the open frame, then any exact rows that are owed. Returns the frame's rows."""
+        rows = self.rows
+        if self._held_for != model.id:
+            self._held, self._held_for = [MISSING] * len(model.signals), model.id
+        if rows:
+            self._send_frames(model, rows, causes)
+        self.send_capture(model)
+        keep = self._config.raw.rows_before
+        self._history = (self._history + rows)[-keep:] if keep else []
+        self.framed += len(rows)
+        self.rows = []
+        return rows
+
+    def start_capture(self, triggers: Sequence[Trigger], clock: float) -> bool:
+        """Capture the rows round the latest one, if any of its triggers has bytes left."""
+        raw, count = self._config.raw, self.framed + len(self.rows)
+        for trigger in triggers:
+            rows, then = trigger.spent_at
+            earned = (count - rows) * raw.refill_bytes_per_row + (
+                clock - then
+            ) / BUDGET_SECONDS * raw.budget_bytes
+            trigger.spent, trigger.spent_at = max(trigger.spent - earned, 0), (count, clock)
+        payer = min(triggers, key=lambda trigger: trigger.spent)
+        if payer.spent >= raw.budget_bytes:
+            return False
+        if not self.capture_end:
+            self._captured = max(self._captured, count - 1 - raw.rows_before)
+        self._payer, self.capture_end = payer, count + raw.rows_after
+        return True
+
+    def send_capture(self, model: Model) -> None:
+        if not self.capture_end:
+            return
+        first = self.framed - len(self._history)
+        end = min(self.capture_end, self.framed + len(self.rows))
+        rows = (self._history + self.rows)[max(self._captured - first, 0) : end - first]
+        if rows:
+            width = max(_width(row) for row in rows)
+            size = self._send_raws(model, rows)
+            if self._payer:
+                self._payer.spent += size / max(width / BUDGET_WIDTH, 1)
+        self._captured = end
+        if end == self.capture_end:
+            self.capture_end = 0
+
+    def _send_frames(self, model: Model, rows: list[Row], causes: Sequence[Cause]) -> None:
+        held, payload = self._held.copy(), None
+        if _fits(rows, len(model.signals)):
+            body, labels = pack_codes(model, rows, held)
+            payload = messages.pack(Frame(self._sequence, self._header(model) + body, labels, list(causes)))
+        if payload is None or self._too_long(payload, rows):
+            self._send_frames(model, rows[: len(rows) // 2], ())
+            self._send_frames(model, rows[len(rows) // 2 :], causes)
+        else:
+            self._held = held
+            self._emit(Priority.ALARM if causes else Priority.FRAME, model, len(rows), payload)
+
+    def _send_raws(self, model: Model, rows: list[Row]) -> int:
+        cells = {
+            (name, number)
+            for row in rows
+            for name, (numbers, _) in (row.arrays or {}).items()
+            for number in numbers
+        }
+        payload = None
+        if _fits(rows, len(model.signals) + len(cells) + len(self._config.arrays)):
+            body, labels, layout = pack_raw(model, rows)
+            payload = messages.pack(Raw(self._sequence, self._header(model) + body, labels, layout))
+        if payload is None or self._too_long(payload, rows):
+            half = len(rows) // 2
+            return self._send_raws(model, rows[:half]) + self._send_raws(model, rows[half:])
+        self._emit(Priority.CAPTURE, model, 0, payload)
+        return len(payload)
+
+    def _too_long(self, payload: bytes, rows: list[Row]) -> bool:
+        return len(payload) > (self._config.uplink.max_message_bytes if len(rows) > 1 else inf)
+
+    def _header(self, model: Model) -> bytes:
+        return self._id + bytes.fromhex(model.id)
+
+    def _emit(self, priority: Priority, model: Model, rows: int, payload: bytes) -> None:
+        self._send(Outgoing(int(priority), self.vehicle, self._id, self._sequence, model.id, rows, payload))
+        self._sequence += 1
+
+
+def _fits(rows: list[Row], width: int) -> bool:
+    return len(rows) == 1 or (len(rows) <= MAX_ROWS and len(rows) * width <= MAX_VALUES)
+
+
+def _width(row: Row) -> int:
+    return len(row.values) + sum(len(numbers) for numbers, _ in (row.arrays or {}).values())

@@ -1,0 +1,130 @@
+"""A paho client made for one connection, with its credentials and with buffered socket I/O."""
+
+import contextlib
+import io
+import os
+import socket
+import ssl
+from pathlib import Path
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+
+from cellcut import InputError
+from cellcut_agent.config import Broker
+from cellcut_agent.config_file import address
+
+CONNECT_SECONDS = 30  # paho's 5 are too few for a TLS handshake on a cellular link
+CHUNK_BYTES = 1 << 15  # more than a TLS record, so nothing is ever left pending inside the TLS layer
+WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class BufferedClient(Client):
+    """paho makes three or four system calls to read a packet, and one to write each acknowledgement.
+
+    It has no public hook for that, so this class overrides three private methods: paho then reads from and
+    writes to memory, and `receive` and `send` move whole batches.
+    """
+
+    def __init__(
+        self, client_id: str, version: MQTTProtocolVersion, persistent: bool, max_payload: int
+    ) -> None:
+        super().__init__(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if version == MQTTProtocolVersion.MQTTv5 else not persistent,
+            protocol=version,
+            reconnect_on_failure=False,  # or it falls back to MQTT 3.1, with a blocking connect
+            manual_ack=True,
+        )
+        self.connect_timeout = CONNECT_SECONDS
+        self.max_inflight_messages = 0  # the caller keeps the window
+        self.on_socket_register_write = lambda *_: None  # stops paho from writing inside `publish` and `ack`
+        self.unsent = bytearray()
+        self._received = io.BytesIO()
+        self._packet_limit = max_payload + (1 << 17)  # with the longest topic, and properties
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if data := self._received.read(bufsize):
+            return data
+        raise BlockingIOError
+
+    def _sock_send(self, buf: bytes | bytearray) -> int:
+        self.unsent += buf
+        return len(buf)
+
+    def _sock_close(self) -> None:
+        """The owner closes the socket, after it has sent what is left."""
+        self._sock = None
+
+    def receive(self, sock: socket.socket) -> None:
+        """Handle what has arrived, up to a bound. Raises `OSError` if the connection has ended."""
+        data, failure = bytearray(), None
+        try:
+            while len(data) < CHUNK_BYTES:
+                chunk = sock.recv(CHUNK_BYTES)
+                if not chunk:
+                    raise ConnectionError("the server closed the connection")
+                data += chunk
+        except WOULD_BLOCK:
+            pass
+        except OSError as error:
+            failure = error
+        self._received = received = io.BytesIO(data)
+        size = len(data)
+        while received.tell() < size:
+            if self.loop_read():
+                raise ConnectionError("the server sent a packet that cannot be read, or refused the protocol")
+        # paho would hold a payload of any size. Cut short, it is still past the limit and is refused.
+        del self._in_packet["packet"][self._packet_limit :]
+        if failure:
+            raise failure
+        # A broker with Nagle's algorithm on holds back the rest of its window until we acknowledge in TCP.
+        if hasattr(socket, "TCP_QUICKACK"):
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+    def send(self, sock: socket.socket) -> None:
+        """Write what the socket will take. The rest stays in `unsent`."""
+        if self.want_write():
+            self.loop_write()
+        with contextlib.suppress(*WOULD_BLOCK):
+            while self.unsent:
+                del self.unsent[: sock.send(self.unsent[:CHUNK_BYTES])]
+
+
+def password(broker: Broker) -> str | None:
+    if broker.password_env:
+        if broker.password_env not in os.environ:
+            raise InputError("the environment variable named by `password_env` is not set")
+        return os.environ[broker.password_env]
+    path = broker.password_file
+    if broker.password_credential:
+        if "CREDENTIALS_DIRECTORY" not in os.environ:
+            raise InputError("`password_credential` needs a LoadCredential= line in the systemd unit")
+        path = os.path.join(os.environ["CREDENTIALS_DIRECTORY"], broker.password_credential)
+    try:
+        return Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n") if path else None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the password: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: the password is not UTF-8 text") from None
+
+
+def tls_context(broker: Broker) -> ssl.SSLContext | None:
+    """Verifies the server's certificate and name. Read for each connection, so files can be rotated."""
+    if not address(broker.url)[2]:
+        return None
+    tls, path = broker.tls, broker.tls.ca_file
+    try:
+        context = ssl.create_default_context(cafile=path)
+        if tls.cert_file:
+            path = " and ".join(filter(None, (tls.cert_file, tls.key_file)))
+            context.load_cert_chain(tls.cert_file, tls.key_file, password="")
+    except OSError as error:
+        raise InputError(f"{path}: cannot load for TLS: {error.strerror or error}") from None
+    return context
+
+
+def check_secrets(broker: Broker) -> None:
+    password(broker)
+    tls_context(broker)

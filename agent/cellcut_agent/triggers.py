@@ -1,0 +1,74 @@
+"""How often one condition may raise an event, and how many bytes its captures may use.
+
+Every condition (a label, a limit, a distance from the range, a missing signal) of every signal has a
+trigger of its own, so a worse one is never held back, nor its capture budget spent, by a lesser one or
+by another signal.
+"""
+
+from math import inf
+from typing import NamedTuple
+
+SUSTAINED_ROWS = 3
+
+
+class Pacing(NamedTuple):
+    quiet: float  # seconds without the condition, after which it is news again
+    free: int  # events in one spell that wait for nothing
+    first_wait: float  # seconds before the next; each wait after that is twice as long
+    longest_wait: float
+
+
+class Trigger:
+    """One condition of one vehicle.
+
+    A spell is a series of onsets with no quiet time between them. An onset that comes too soon is not
+    dropped but owed: it fires when its wait ends, if it lasts that long. The first onset of a spell to
+    last for `SUSTAINED_ROWS` rows always fires, so glitches cannot disarm the trigger for a real fault.
+    """
+
+    __slots__ = (
+        "_count",
+        "_fired_at",
+        "_owed",
+        "_pacing",
+        "_rows",
+        "_seen_at",
+        "_sustained",
+        "spent",
+        "spent_at",
+    )
+
+    def __init__(self, pacing: Pacing) -> None:
+        self._pacing = pacing
+        self._count = self._rows = 0
+        self._fired_at = self._seen_at = -inf
+        self._owed = self._sustained = False
+        self.spent = 0.0  # capture bytes, less what has been earned back,
+        self.spent_at = (0, 0.0)  # as of this row count and clock
+
+    @property
+    def settled(self) -> bool:
+        """Whether more rows with the condition can change nothing."""
+        return not self._rows or (not self._owed and self._rows >= SUSTAINED_ROWS)
+
+    def hold(self, clock: float) -> bool:
+        """The condition holds for one more row. Says whether that is an event."""
+        pacing = self._pacing
+        if not self._rows:
+            if clock - self._seen_at >= pacing.quiet:
+                self._count, self._sustained = 0, False
+            self._owed = True
+        self._rows += 1
+        first_sustained = self._rows == SUSTAINED_ROWS and not self._sustained
+        self._sustained |= first_sustained
+        repeats = min(self._count - pacing.free, 32)
+        wait = min(pacing.first_wait * 2**repeats, pacing.longest_wait) if repeats >= 0 else 0
+        if not self._owed or (clock - self._fired_at < wait and not first_sustained):
+            return False
+        self._owed, self._fired_at = False, clock
+        self._count += 1
+        return True
+
+    def release(self, clock: float) -> None:
+        """The condition, last true at `clock`, has ended."""
+        self._rows, self._seen_at = 0, clock

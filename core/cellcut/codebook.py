@@ -1,0 +1,123 @@
+"""Turns the frames and raw captures of one model into the objects that subscribers see."""
+
+from itertools import islice
+from math import inf, isfinite
+from typing import Any
+
+from msgspec.structs import asdict
+
+from cellcut.bins import MISSING
+from cellcut.frames import Head, unpack_codes, unpack_raw
+from cellcut.messages import CAUSES, Cause, Frame, Raw, read_definition
+from cellcut.model import model_id
+
+Event = dict[str, Any]
+Interval = tuple[float | None, float | None]
+
+# What a code means: the code to report and its interval. Both are None for a missing reading.
+Meaning = tuple[int | None, Interval | None]
+
+
+class Codebook:
+    def __init__(self, definition: bytes, deployed: bool) -> None:
+        self._sent = read_definition(definition)
+        coarser = deployed and any(signal.extra for signal in self._sent.signals)
+        self.model = self._sent.deployed if coarser else self._sent
+        self.id = self.model.id if coarser else model_id(definition)
+        self._names = self.model.names
+        self._meanings: list[dict[int, Meaning]] = [{} for _ in self._names]
+
+    def describe(self) -> Event:
+        return {
+            signal.name: {
+                **{
+                    key: value
+                    for key, value in asdict(signal).items()
+                    if key not in ("name", "weight", "sign")
+                },
+                "cuts": signal.cuts,
+            }
+            for signal in self.model.signals
+        }
+
+    def rows(self, frame: Frame, vehicle: str, key: str) -> list[Event]:
+        head, coded, exact = unpack_codes(self._sent, frame.body, frame.labels)
+
+        # Few codes change from row to row, so each row is a copy of the one before, plus its changes.
+        changes: list[list[tuple[str, Meaning]]] = [[] for _ in head.times]
+        for index, (code, places, amounts) in coded.items():
+            name, known = self._names[index], self._meanings[index]
+            changes[0].append((name, known.get(code) or self._learn(index, code)))
+            for place, amount in zip(places, amounts):
+                code += amount
+                changes[place + 1].append((name, known.get(code) or self._learn(index, code)))
+        for index, values in exact.items():
+            name, code_of = self._names[index], self.model.bins[index].code
+            for changed, value in zip(changes, values):
+                changed.append((name, (None, None) if value is None else (code_of(value), (value, value))))
+
+        intervals: dict[str, Interval | None] = dict.fromkeys(self._names)
+        codes: dict[str, int | None] = dict.fromkeys(self._names)
+        events: list[Event] = []
+        model = self.id
+        for number, (time, label, changed) in enumerate(zip(head.times, head.labels, changes)):
+            for name, meaning in changed:
+                codes[name], intervals[name] = meaning
+            events.append(
+                {
+                    "type": "row",
+                    "vehicle": vehicle,
+                    "time": time / 1000,
+                    "model": model,
+                    "label": label,
+                    "signals": intervals.copy(),
+                    "codes": codes.copy(),
+                    "key": f"{key}-{number}",
+                }
+            )
+        _flag_guessed_times(events, head)
+        if frame.causes:
+            row = {field: events[-1][field] for field in ("vehicle", "time", "label")}
+            causes = [self._cause(cause) for cause in frame.causes]
+            events.append({"type": "event", **row, "causes": causes, "key": key})
+        return events
+
+    def raw_rows(self, raw: Raw, vehicle: str, key: str) -> list[Event]:
+        head, columns = unpack_raw(self._sent, raw.body, raw.labels, raw.arrays)
+        cells = {name: list(map(str, numbers)) for name, numbers in raw.arrays}
+        events: list[Event] = []
+        for number, (time, label, values) in enumerate(zip(head.times, head.labels, zip(*columns))):
+            event = {"type": "raw", "vehicle": vehicle, "time": time / 1000, "label": label}
+            events.append({**event, "signals": dict(zip(self._names, values)), "key": f"{key}-{number}"})
+            if cells:
+                rest = islice(values, len(self._names), None)
+                events[-1]["arrays"] = {name: dict(zip(numbers, rest)) for name, numbers in cells.items()}
+        _flag_guessed_times(events, head)
+        return events
+
+    def _learn(self, index: int, code: int) -> Meaning:
+        meaning: Meaning = (None, None)
+        if code != MISSING:
+            sent, bins = self._sent.bins[index], self.model.bins[index]
+            if not sent.has(code):
+                raise ValueError(f"{self._names[index]} has no code {code}")
+            shown = bins.code(sent.edges(code)[0])
+            low, high = bins.interval(shown)
+            meaning = shown, (None if low == -inf else low, None if high == inf else high)
+        if len(self._meanings[index]) < 256:
+            self._meanings[index][code] = meaning
+        return meaning
+
+    def _cause(self, cause: Cause) -> Event:
+        return {
+            "cause": CAUSES[cause.kind] if cause.kind < len(CAUSES) else "unknown",
+            "signal": None if cause.signal is None else self._names[cause.signal],
+            "level": cause.level,
+            "value": cause.value if isfinite(cause.value or 0) else None,
+        }
+
+
+def _flag_guessed_times(events: list[Event], head: Head) -> None:
+    for event, guessed in zip(events, head.guessed or ()):
+        if guessed:
+            event["time_guessed"] = True

@@ -1,0 +1,164 @@
+"""The messages of the stream. Each is a msgpack array: format version, kind, then its fields in order.
+
+Fields at the end are left off while they have their defaults. Unknown kinds and further fields are skipped.
+"""
+
+import json
+import zlib
+from typing import Annotated, Any, ClassVar
+
+import msgpack
+import msgspec
+from msgspec import Meta
+
+from cellcut.errors import StreamError
+from cellcut.model import Model
+from cellcut.row import Label
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 1 << 20
+MAX_DEFINITION_BYTES = 1 << 18
+STREAM_BYTES, MODEL_ID_BYTES = 6, 4
+HEADER_BYTES = STREAM_BYTES + MODEL_ID_BYTES
+
+# Why a frame was sent at once. The place in this list is the number on the wire.
+CAUSES = ("label", "limit", "far", "jump", "missing")
+
+Natural = Annotated[int, Meta(ge=0)]
+Name = Annotated[str, Meta(max_length=1024)]
+StreamId = Annotated[bytes, Meta(min_length=STREAM_BYTES, max_length=STREAM_BYTES)]
+
+
+class Cause(msgspec.Struct, array_like=True):
+    kind: Natural  # an index into CAUSES
+    signal: Natural | None = None
+    level: int = 0  # for limits and guards: how many were passed, negative below
+    value: int | float | None = None
+
+
+class Message(msgspec.Struct, array_like=True):
+    KIND: ClassVar[int]
+
+
+class Rows(Message):
+    sequence: Natural
+    data: Annotated[bytes, Meta(min_length=HEADER_BYTES + 1)]  # stream id, model id, body
+    labels: list[Label] = []
+
+    @property
+    def stream(self) -> bytes:
+        return self.data[:STREAM_BYTES]
+
+    @property
+    def model(self) -> str:
+        return self.data[STREAM_BYTES:HEADER_BYTES].hex()
+
+    @property
+    def body(self) -> bytes:
+        return self.data[HEADER_BYTES:]
+
+
+class Frame(Rows):
+    KIND = 0
+    causes: list[Cause] = []  # of an event at the last row
+
+
+class Raw(Rows):
+    KIND = 1
+    arrays: list[tuple[Name, list[int]]] = []
+
+
+class Announcement(Message):
+    """Says whose stream this is, and gives one of its models."""
+
+    KIND = 2
+    stream: StreamId
+    vehicle: Name
+    definition: bytes  # deflated
+    kind: Name
+    weights: Annotated[list[float], Meta(max_length=4096)] = []  # each with the sign of its correlation
+
+
+class Gap(Message):
+    """Declares messages that the gateway has dropped."""
+
+    KIND = 3
+    stream: StreamId
+    vehicle: Name
+    cause: Name
+    rows: Natural
+    ranges: list[tuple[Natural, Natural]]  # first and last sequence numbers
+
+
+class Status(Message):
+    KIND = 4
+    gateway: Name
+    online: bool
+    version: Name = ""
+    config: Name = ""
+    model: Name = ""
+    rows: int = 0
+    rows_per_second: int | float = 0
+    spool_bytes: int = 0
+    spool_age_seconds: int = 0
+    refit: Name = ""
+    drops: dict[Name, int] = {}
+    silent: list[Name] = []
+    problems: list[Name] = []
+
+
+_KINDS: dict[int, type[Message]] = {kind.KIND: kind for kind in (Frame, Raw, Announcement, Gap, Status)}
+
+
+def pack(message: Message) -> bytes:
+    fields = list(msgspec.structs.astuple(message))
+    required = len(fields) - len(message.__struct_defaults__)
+    while len(fields) > required and not fields[-1]:
+        fields.pop()
+    packed: bytes = msgpack.packb([VERSION, message.KIND, *fields], default=msgspec.structs.astuple)
+    return packed
+
+
+def unpack(payload: bytes) -> Message | None:
+    """The message, or None if it is of a kind that this release does not know."""
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise StreamError(f"a message of {len(payload)} bytes is past the limit of {MAX_MESSAGE_BYTES}")
+    try:
+        value = msgpack.unpackb(payload, strict_map_key=False, max_array_len=min(len(payload), 65536))
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
+        raise StreamError(f"not a cellcut message: {error or type(error).__name__}") from None
+    if type(value) is not list or len(value) < 2 or type(value[0]) is not int or type(value[1]) is not int:
+        raise StreamError("not a cellcut message: it does not start with a version and a kind")
+    if value[0] != VERSION:
+        raise StreamError(f"stream format {value[0]} is unknown; this release reads format {VERSION}")
+    if value[1] not in _KINDS:
+        return None
+    try:
+        return msgspec.convert(value[2:], _KINDS[value[1]], builtin_types=(bytes,))
+    except msgspec.ValidationError as error:
+        raise StreamError(f"malformed {_KINDS[value[1]].__name__.lower()}: {error}") from None
+
+
+def announce(stream: bytes, vehicle: str, model: Model) -> Announcement:
+    deflated = zlib.compress(model.definition, 9, wbits=-15)
+    weights = [weight * signal.sign for weight, signal in zip(model.weights or (), model.signals)]
+    return Announcement(stream, vehicle, deflated, model.kind, weights)
+
+
+def inflate(deflated: bytes) -> bytes:
+    inflater = zlib.decompressobj(wbits=-15)
+    try:
+        definition = inflater.decompress(deflated, MAX_DEFINITION_BYTES)
+    except zlib.error as error:
+        raise StreamError(f"malformed model: {error}") from None
+    if not inflater.eof:
+        raise StreamError(f"a model is cut short, or past the limit of {MAX_DEFINITION_BYTES} bytes")
+    return definition
+
+
+def read_definition(definition: bytes) -> Model:
+    try:
+        document: Any = json.loads(definition)
+        return msgspec.convert(document, Model)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise StreamError(f"malformed model: {error}") from None
