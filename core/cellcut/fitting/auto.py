@@ -1,44 +1,130 @@
-"""The `auto` method."""
+"""The `auto` method: grow a list of cuts, then keep as few as held-out stretches justify.
+
+The score of a set of cuts is the macro-F1 of a decision tree on held-out stretches, less a price for each
+cut. Macro-F1 counts every class alike, so a rare fault is worth as many cuts as a common state.
+"""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
-from cellcut.fitting.blocks import rank_in_class
-from cellcut.fitting.candidates import table_candidates
-from cellcut.fitting.selection import Selection, cuts_by_column
-from cellcut.fitting.table import Found, Ints, Report, Table, codes_of
+from cellcut.fitting.blocks import impurity, partition, rank_in_class, representatives, split
+from cellcut.fitting.growth import Growth, grow
+from cellcut.fitting.pruning import centred, rank_backwards
+from cellcut.fitting.table import Floats, Found, Ints, Place, Report, Table, by_column, codes_of
 from cellcut.fitting.tree import class_scores, cross_predict
+
+FOLDS = 3
+PRICE = 0.002  # the macro-F1 that one more cut must earn
+SIZE_STEP = 1.45  # between the lengths of the list that are tried
 
 
 def stretches(y: Ints, count: int) -> Ints:
+    """Divide each class's rows, in their order, into `count` consecutive parts.
+
+    A run of alarms then mostly stays on one side of a split, yet every part holds every class, even when
+    the table is sorted by class or a fault happened only once.
+    """
     return np.asarray(rank_in_class(y) * count // np.bincount(y)[y])
 
 
 def auto(table: Table, report: Report, *, max_bins: int | None = None) -> Found:
-    return choose(table, report, max_bins, [()] * table.X.shape[1], 32)
+    return choose(table, report, [()] * table.X.shape[1], max_bins=max_bins)
 
 
 def choose(
-    table: Table, report: Report, max_bins: int | None, fixed: Sequence[Sequence[float]], most: int
+    table: Table,
+    report: Report,
+    fixed: Sequence[Sequence[float]],
+    *,
+    max_bins: int | None = None,
+    max_cuts: int | None = None,
 ) -> Found:
-    signals = table_candidates(table, bitmap=True)
-    weights = np.maximum(np.bincount(table.y, minlength=table.classes), 1) ** -0.5
-    selection = Selection(signals, table.y, ratio=False, max_bins=max_bins, class_weights=weights)
-    trace = [selection.entropy()]
-    while len(selection.chosen) < most and (cut := selection.best(selection.gains())):
-        selection.take(cut)
-        trace.append(selection.entropy())
-    folds = stretches(table.y, 3)
-    sizes = sorted({len(selection.chosen) * k // 4 for k in range(5)})
-    scores = []
-    for size in sizes:
-        cuts = [sorted({*a, *b}) for a, b in zip(fixed, cuts_by_column(signals, selection.chosen[:size]))]
-        trial = cross_predict(codes_of(table.X, cuts), table.y, folds, table.classes)
-        scores.append(class_scores(table.y, trial.predicted, table.classes).mean())
-    size = next(size for size, score in zip(sizes, scores) if score >= max(scores) - 0.01)
-    return Found(
-        cuts_by_column(signals, selection.chosen[:size]),
-        sum(map(len, signals)),
-        {"entropy": trace[: size + 1]},
-    )
+    """At most `max_cuts` cuts to add to the `fixed` ones."""
+    growth = grow(table, report, fixed, max_bins)
+    kept = _Trials(table, growth, fixed, report).choose(max_cuts) if growth.cuts else []
+    cuts = centred(table, by_column(kept, len(fixed)), growth.used)
+    # Centring keeps a column's cuts in order, so each can be found again by its rank.
+    moved = dict(zip(sorted(kept), ((column, cut) for column, own in enumerate(cuts) for cut in own)))
+    order = [moved[place] for place in kept]
+    sides = (codes_of(table.X[:, column], [cut]) for column, cut in order)
+    partitions = accumulate(sides, split, initial=np.zeros_like(table.y))
+    found = Found(cuts, growth.candidates)
+    found.trace([impurity(blocks, table.y) / len(table.y) for blocks in partitions], order)
+    if not kept and growth.candidates:
+        cause = "helps on held-out rows" if growth.cuts else "tells the classes apart better than chance"
+        found.notes["reason"] = f"no cut {cause}"
+    return found
+
+
+def _sizes(largest: int) -> list[int]:
+    sizes = [largest]
+    while sizes[-1] > 1:
+        sizes.append(min(sizes[-1] - 1, round(sizes[-1] / SIZE_STEP)))
+    return sizes[::-1]
+
+
+class _Trials:
+    """Scores subsets of the grown cuts, on one row for each group that none of them can tell apart."""
+
+    def __init__(
+        self, table: Table, growth: Growth, fixed: Sequence[Sequence[float]], report: Report
+    ) -> None:
+        self._growth, self._fixed, self._report = growth, fixed, report
+        self._sizes = np.bincount(table.y, minlength=table.classes)
+        folds = stretches(table.y, FOLDS)
+        alike = partition([*self._codes(table.X.T, growth.cuts, fixed), table.y, folds], len(folds))
+        sample = representatives(alike)
+        self._rows, self._y, self._folds = np.bincount(alike), table.y[sample], folds[sample]
+        self._columns = table.X[sample].T.copy()
+        self._scores: dict[frozenset[Place], float] = {}
+
+    def choose(self, max_cuts: int | None) -> list[Place]:
+        """The cuts to keep, most needed first."""
+        cuts = self._growth.cuts
+        if self._growth.exact:
+            needed = self._needed(cuts)
+            if max_cuts is None or len(needed) <= max_cuts:
+                return needed
+        # Shorten before pruning: in an overgrown partition, cuts that fit noise look as needed as any.
+        cuts = self._needed(self._best_start(cuts))
+        return self._best_start(cuts[:max_cuts])
+
+    def _best_start(self, cuts: list[Place]) -> list[Place]:
+        best, top = [], self._score([])
+        for size in _sizes(len(cuts)):
+            if 1 - PRICE * size > top and (score := self._score(cuts[:size])) > top:
+                best, top = cuts[:size], score
+        return best
+
+    def _score(self, cuts: list[Place]) -> float:
+        key = frozenset(cuts)
+        if key not in self._scores:
+            self._report(f"trying {len(cuts)} cuts on held-out rows")
+            codes = self._codes(self._columns, cuts, self._fixed)
+            predicted = cross_predict(codes, self._y, self._rows, self._folds, self._sizes[self._y] < FOLDS)
+            scores = class_scores(self._y, predicted, len(self._sizes), self._rows)
+            self._scores[key] = scores[self._sizes > 0].mean() - PRICE * len(cuts)
+        return self._scores[key]
+
+    def _needed(self, cuts: list[Place]) -> list[Place]:
+        """Without the cuts that separate no classes given the others, and the most needed first."""
+        if not cuts:
+            return []
+        cuts = sorted(cuts)
+        columns = [column for column, _ in cuts]
+        present = np.isfinite(self._columns[columns])
+        above = present & (self._columns[columns] >= np.array([cut for _, cut in cuts])[:, None])
+        used = self._codes(self._columns, [], self._growth.used)
+        given = partition([*used, *present], len(self._y))
+        weights = self._rows / np.sqrt(self._sizes[self._y])
+        ranking = rank_backwards(above, columns, given, self._y, weights)
+        while ranking and ranking[-1][1] <= 0:
+            ranking.pop()
+        return [cuts[number] for number, _ in ranking]
+
+    @staticmethod
+    def _codes(columns: Floats, cuts: list[Place], fixed: Sequence[Sequence[float]]) -> list[Ints]:
+        together = (sorted([*new, *own]) for new, own in zip(by_column(cuts, len(fixed)), fixed))
+        return [codes_of(values, own) for values, own in zip(columns, together) if own]

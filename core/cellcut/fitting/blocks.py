@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cellcut.fitting.table import Floats, Ints
+from cellcut.fitting.table import Floats, Ints, Mask
 
 
 def xlogx(x: Floats | Ints) -> Floats:
@@ -13,6 +13,11 @@ def xlogx(x: Floats | Ints) -> Floats:
     np.log2(result, out=result)
     result *= x
     return result
+
+
+def totals(keys: Ints, weights: Floats, length: int = 0) -> Floats:
+    """The sum of the weights for each key."""
+    return np.asarray(np.bincount(keys, weights, length), np.float64)
 
 
 def renumber(keys: Ints) -> Ints:
@@ -30,7 +35,7 @@ def split(blocks: Ints, codes: Ints) -> Ints:
     return renumber(blocks.astype(np.int64, copy=False) * (int(codes.max(initial=0)) + 1) + codes)
 
 
-def partition(columns: Iterable[Ints], rows: int) -> Ints:
+def partition(columns: Iterable[Ints | Mask], rows: int) -> Ints:
     """The partition in which rows share their code in every column."""
     keys: Ints = np.zeros(rows, np.int64)
     span = 1
@@ -63,6 +68,10 @@ def impurity(blocks: Ints, y: Ints, weights: Floats | None = None) -> float:
     return max(
         0.0, float(xlogx(np.bincount(blocks, weights)).sum() - xlogx(np.bincount(cells, weights)).sum())
     )
+
+
+def information_gain(codes: Ints, y: Ints) -> float:
+    return max(0.0, impurity(np.zeros_like(y), y) - impurity(codes, y)) / len(y)
 
 
 def rank_in_class(y: Ints) -> Ints:

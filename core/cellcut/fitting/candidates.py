@@ -1,11 +1,11 @@
 """Where a signal may be cut: between all neighbouring values, or only where the bitmap CCM allows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cellcut.fitting.table import Floats, Ints, Mask, Table
+from cellcut.fitting.table import Floats, Ints, Mask
 
 WORD = 64
 
@@ -29,9 +29,11 @@ class Candidates:
         """The slot of rows with no reading, which is above all others."""
         return len(self) + 1
 
+    def cut(self, number: int) -> float:
+        return midpoint(float(self.lower[number]), float(self.upper[number]))
+
     def cuts(self, chosen: Iterable[int]) -> list[float]:
-        picked = sorted(chosen)
-        return list(map(midpoint, self.lower[picked].tolist(), self.upper[picked].tolist()))
+        return [self.cut(number) for number in sorted(chosen)]
 
 
 def midpoint(low: float, high: float) -> float:
@@ -44,23 +46,22 @@ def midpoint(low: float, high: float) -> float:
     return middle if low < middle <= high else high
 
 
-def find_candidates(values: Floats, y: Ints | None = None) -> Candidates:
-    """All midpoints; with classes `y`, only those that do not lie within a run of one class."""
+def find_candidates(values: Floats, y: Ints | None = None, given: Sequence[float] = ()) -> Candidates:
+    """All midpoints; with classes `y`, only those outside the runs of one class or at a `given` cut."""
     values = np.ascontiguousarray(values)
     present = np.isfinite(values)
     order = _ascending(values) if present.all() else np.flatnonzero(present)[_ascending(values[present])]
     ordered = values[order]
     starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
     if y is not None and len(starts):
-        starts = starts[_mixed_neighbours(y[order], starts)]
+        wanted = _mixed_neighbours(y[order], starts)
+        if len(given):
+            wanted |= np.isin(starts, ordered.searchsorted(given))
+        starts = starts[wanted]
     slots = np.full(len(values), len(starts) + 1, np.int32)
     sizes = np.diff(starts, prepend=0, append=len(order))
     slots[order] = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     return Candidates(ordered[starts - 1], ordered[starts], slots)
-
-
-def table_candidates(table: Table, *, bitmap: bool) -> list[Candidates]:
-    return [find_candidates(values, table.y if bitmap else None) for values in table.X.T]
 
 
 def _ascending(values: Floats) -> Ints:

@@ -1,36 +1,53 @@
 """The `gain-ratio` and `entropy` methods: one selection with two sets of settings."""
 
-from cellcut.fitting.candidates import table_candidates
-from cellcut.fitting.selection import Selection, cuts_by_column
-from cellcut.fitting.table import Found, Report, Table
+from cellcut.fitting.candidates import find_candidates
+from cellcut.fitting.per_signal import select_alone
+from cellcut.fitting.selection import Selection
+from cellcut.fitting.table import Found, Report, Table, by_column, each_column
 
 
 def gain_ratio(
     table: Table, report: Report, *, h_stop: float = 0.05, scope: str = "joint", max_bins: int | None = None
 ) -> Found:
-    return _select(table, report, True, h_stop, scope, max_bins)
+    """Bitmap CCM candidates, chosen by gain ratio among those with at least the mean gain."""
+    return _SCOPES[scope](table, report, True, h_stop, max_bins)
 
 
 def entropy(
     table: Table, report: Report, *, h_stop: float = 0.0, scope: str = "joint", max_bins: int | None = None
 ) -> Found:
-    return _select(table, report, False, h_stop, scope, max_bins)
+    """All midpoints as candidates, chosen by gain."""
+    return _SCOPES[scope](table, report, False, h_stop, max_bins)
 
 
-def _select(
-    table: Table, report: Report, ratio: bool, h_stop: float, scope: str, max_bins: int | None
-) -> Found:
-    signals = table_candidates(table, bitmap=ratio)
-    found = Found([], sum(map(len, signals)))
+def _joint(table: Table, report: Report, ratio: bool, h_stop: float, max_bins: int | None) -> Found:
+    signals = [find_candidates(values, table.y if ratio else None) for values in table.X.T]
     selection = Selection(signals, table.y, ratio=ratio, max_bins=max_bins)
-    trace = [selection.entropy()]
-    while trace[-1] >= h_stop and (cut := selection.best(selection.gains())):
+    entropies = [selection.entropy()]
+    while entropies[-1] >= h_stop and (cut := selection.best(selection.gains())):
         selection.take(cut)
-        trace.append(selection.entropy())
-        report(f"{len(selection.chosen)} cuts, entropy {trace[-1]:.3f}")
-    found.cuts = cuts_by_column(signals, selection.chosen)
-    order = [[column, *signals[column].cuts([number])] for column, number in selection.chosen]
-    found.notes = {"entropy": [round(value, 12) for value in trace], "order": order}
-    if trace[0] < h_stop:
-        found.notes["reason"] = f"the labels' entropy, {trace[0]:.3g} bits, is already under h_stop={h_stop}"
+        entropies.append(selection.entropy())
+        report(f"{len(selection.chosen)} cuts, entropy {entropies[-1]:.3f}")
+    order = [(column, signals[column].cut(number)) for column, number in selection.chosen]
+    found = Found(by_column(order, len(signals)), sum(map(len, signals)))
+    found.trace(entropies, order)
+    if entropies[0] < h_stop:
+        found.notes["reason"] = (
+            f"the labels' entropy, {entropies[0]:.3g} bits, is already under h_stop={h_stop}"
+        )
     return found
+
+
+def _per_signal(table: Table, report: Report, ratio: bool, h_stop: float, max_bins: int | None) -> Found:
+    found = Found([], 0)
+    for values in each_column(table, report):
+        signal = find_candidates(values, table.y if ratio else None)
+        found.cuts.append(
+            signal.cuts(select_alone(signal, table.y, ratio=ratio, h_stop=h_stop, max_bins=max_bins))
+        )
+        found.candidates += len(signal)
+    return found
+
+
+_SCOPES = {"joint": _joint, "per-signal": _per_signal}
+SCOPES = tuple(_SCOPES)

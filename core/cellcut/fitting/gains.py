@@ -11,6 +11,7 @@ Invariants:
   the missing code is free.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -61,6 +62,17 @@ class Gains:
             self._pending = []
         return self._steps.cumsum()
 
+    def evidence(self, column: int, slot: int) -> tuple[float, int]:
+        """The G statistic of a cut, with rows unweighted, and its degrees of freedom."""
+        slots = self._slots[column].take(self._rows)
+        above = slots > slot
+        present = slots != self.offsets[column + 1] - 1
+        sides = np.bincount(self._blocks * 2 + above, present, 2 * len(slots) + 2).reshape(-1, 2)
+        rows = (present & (sides.prod(axis=1) > 0)[self._blocks]).nonzero()[0]
+        blocks, y = renumber(self._blocks[rows]), self._y[self._rows[rows]]
+        bits = impurity(blocks, y) - impurity(blocks * 2 + above[rows], y)
+        return bits * math.log(4), int(split(blocks, y).max(initial=0) - blocks.max(initial=0))
+
     def cut(self, column: int, slot: int) -> None:
         if self._pending:
             self.current()
@@ -106,7 +118,7 @@ class Gains:
                 sweep.add(slots, steps)
 
     def _sweeps(self, blocks: Ints, y: Ints, scales: Floats) -> "tuple[_Sweep, _Sweep]":
-        """Gain is what a cut takes from xlogx of block sizes, less what it takes from xlogx of class sizes."""
+        """Gain is what a cut takes from xlogx of the block sizes, less the same for their classes."""
         cells = split(blocks, y)
         if self._weights is None:
             return _Sweep(blocks, -scales, self._table), _Sweep(cells, scales, self._table)
@@ -138,7 +150,7 @@ class _Sweep:
     def _sorted(self, keys: Ints, span: int) -> Ints:
         bits = span.bit_length()
         kind = np.int32 if len(self._sizes) << bits < 2**31 else np.int64
-        ordered: Ints = keys + (self._groups.astype(kind) << bits)
+        ordered: Ints = keys + (self._groups << bits).astype(kind)
         ordered.sort(axis=1)
         ordered &= (1 << bits) - 1
         return ordered

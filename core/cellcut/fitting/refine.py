@@ -1,13 +1,26 @@
-"""The daemon's refit decision: which extra cuts to add to a deployed model, and whether to adopt them."""
+"""The daemon's refit decision: which extra cuts to add to a deployed model, and whether to adopt them.
+
+The proposal depends only on the rows and the fixed cuts, never on the current extras. So the same rows
+give the same proposal again, and it is adopted once.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cellcut.fitting.auto import choose
-from cellcut.fitting.table import Table, as_classes, as_matrix, codes_of
-from cellcut.fitting.tree import class_scores, cross_predict
+from cellcut.errors import InputError
+from cellcut.fitting.auto import choose, stretches
+from cellcut.fitting.table import Floats, Ints, Mask, Table, as_classes, as_matrix, codes_of
+from cellcut.fitting.tree import class_scores, predict_held_out
+
+MIN_ROWS = 20  # on each side of the split
+MIN_GAIN = 0.02  # in macro-F1,
+STANDARD_ERRORS = 2.0  # and this many times its uncertainty
+MAX_LOSS = 0.05  # in any one class's F1
+PARTS = 8  # of the held-out rows, for that uncertainty
+
+Cuts = Sequence[Sequence[float]]
 
 
 class Verdict(NamedTuple):
@@ -16,31 +29,61 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def refine(
-    X: Any,
-    y: Any,
-    held_out: Any,
-    fixed: Sequence[Sequence[float]],
-    current: Sequence[Sequence[float]],
-    max_extra: int,
-) -> Verdict:
-    matrix = as_matrix(X)
+def refine(X: Any, y: Any, held_out: Any, fixed: Cuts, current: Cuts, max_extra: int) -> Verdict:
+    """Choose up to `max_extra` cuts on the rows not `held_out`, and judge them on the rows that are."""
+    matrix, held = as_matrix(X), np.asarray(held_out, bool)
     classes, labels = as_classes(y, len(matrix))
-    known = classes >= 0
-    matrix, classes, held = matrix[known], classes[known], np.asarray(held_out, bool)[known]
-    kept = [tuple(cuts) for cuts in current]
-    if len(labels) < 2 or held.all() or not held.any():
-        return Verdict(False, kept, "one class, or too few rows")
-    found = choose(
-        Table(matrix[~held], classes[~held], len(labels)), lambda text: None, None, fixed, max_extra
-    )
-    new = [tuple(cut for cut in cuts if cut not in own) for cuts, own in zip(found.cuts, fixed)]
-    scores = []
-    for extra in (kept, new):
-        codes = codes_of(matrix, [sorted({*a, *b}) for a, b in zip(fixed, extra)])
-        trial = cross_predict(codes, classes, held.astype(np.intp) - 1, len(labels))
-        scores.append(class_scores(classes, trial.predicted, len(labels)))
-    adopt = bool(scores[1].mean() > scores[0].mean() + 0.02 and (scores[1] > scores[0] - 0.05).all())
-    return Verdict(
-        adopt, new if adopt else kept, f"held-out score {scores[0].mean():.3f} -> {scores[1].mean():.3f}"
-    )
+    if held.shape != classes.shape or not len(fixed) == len(current) == matrix.shape[1]:
+        raise InputError("`held_out` needs one entry for each row, `fixed` and `current` one for each column")
+    if not (known := classes >= 0).all():
+        matrix, classes, held = matrix[known], classes[known], held[known]
+    extras = [tuple(own) for own in current]
+
+    def refuse(reason: str) -> Verdict:
+        return Verdict(False, extras, reason)
+
+    if max_extra < 1:
+        return refuse("no extra cuts are allowed")
+    if len(labels) < 2:
+        return refuse("the rows hold only one class" if labels else "no row has a label")
+    if min(held.sum(), (~held).sum()) < MIN_ROWS or min(np.ptp(classes[held]), np.ptp(classes[~held])) == 0:
+        return refuse(f"too few rows: fitting and judging each need {MIN_ROWS}, of two classes or more")
+    fixed = [sorted(set(own)) for own in fixed]
+    found = choose(Table(matrix, classes, len(labels)).only(~held), lambda _: None, fixed, max_cuts=max_extra)
+    proposal = [tuple(cut for cut in new if cut not in own) for new, own in zip(found.cuts, fixed)]
+    if not any(proposal):
+        return refuse("no extra cut helps")
+    if proposal == extras:
+        return refuse("the best extra cuts are already in use")
+
+    before, after = (_predict(matrix, classes, held, fixed, extra) for extra in (extras, proposal))
+    judged = np.bincount(classes[held], minlength=len(labels)) > 0
+    old, new = (class_scores(classes, predicted, len(labels), held) for predicted in (before, after))
+    gain = new[judged].mean() - old[judged].mean()
+    error = _standard_error(classes[held], before[held], after[held], judged)
+    scores = f"held-out macro-F1 {old[judged].mean():.3f} -> {new[judged].mean():.3f} (+-{error:.3f})"
+    if gain < max(MIN_GAIN, STANDARD_ERRORS * error):
+        return refuse(f"{scores}: not clearly better")
+    # A class with no held-out rows can only be judged on the rows that the tree learned from.
+    for score, predicted in ((old, before), (new, after)):
+        score[~judged] = class_scores(classes, predicted, len(labels), held | ~judged[classes])[~judged]
+    for label, was, now in zip(labels, old, new):
+        if now < was - MAX_LOSS or now == 0 < was:
+            return refuse(f"{scores}, but class {label!r} falls from {was:.2f} to {now:.2f}")
+    return Verdict(True, proposal, f"{scores} with {sum(map(len, proposal))} extra cuts")
+
+
+def _predict(X: Floats, y: Ints, held: Mask, fixed: Cuts, extra: Cuts) -> Ints:
+    together = (sorted({*own, *more}) for own, more in zip(fixed, extra))
+    codes = [codes_of(values, cuts) for values, cuts in zip(X.T, together)]
+    return predict_held_out(codes, y, held)
+
+
+def _standard_error(y: Ints, before: Ints, after: Ints, judged: Mask) -> float:
+    """Of the gain in macro-F1, by a jackknife over stretches: neighbouring rows are not separate evidence."""
+    parts = stretches(y, PARTS)
+    gains = []
+    for part in range(PARTS):
+        old, new = (class_scores(y, predicted, len(judged), parts != part) for predicted in (before, after))
+        gains.append((new - old)[judged].mean())
+    return float(np.std(gains) * np.sqrt(PARTS - 1))

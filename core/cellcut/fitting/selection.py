@@ -22,13 +22,6 @@ def first_best(scores: Floats) -> int:
     return int((scores >= scores.max() - TIE).argmax())
 
 
-def cuts_by_column(signals: Sequence[Candidates], chosen: Sequence[Cut]) -> list[list[float]]:
-    return [
-        signal.cuts(number for owner, number in chosen if owner == column)
-        for column, signal in enumerate(signals)
-    ]
-
-
 class Selection:
     def __init__(
         self,
@@ -60,19 +53,23 @@ class Selection:
     def place(self, cut: Cut) -> int:
         return int(self._offsets[cut[0]]) + cut[1]
 
-    def best(self, gains: Floats) -> Cut | None:
-        """The next cut, or None when no gain is positive."""
-        if gains.max() <= TIE:
-            return None
-        if self._per_split is None:
-            place = first_best(gains)
-        else:
-            mean = gains.sum() / np.count_nonzero(self._open)
-            ratios = gains * self._per_split
-            ratios *= gains >= max(mean - TIE, TIE)
-            place = first_best(ratios)
+    def cut_at(self, place: int) -> Cut:
         column = int(self._offsets.searchsorted(place, side="right")) - 1
         return column, place - int(self._offsets[column])
+
+    def best(self, gains: Floats, share: float = 0.0) -> Cut | None:
+        """The next cut, or None if no gain is positive. Gains under `share` of the largest are skipped."""
+        if (top := gains.max()) <= TIE:
+            return None
+        if self._per_split is None:
+            return self.cut_at(first_best(gains))
+        mean = gains.sum() / np.count_nonzero(self._open)
+        ratios = gains * self._per_split
+        ratios *= gains >= max(mean - TIE, share * top, TIE)
+        return self.cut_at(first_best(ratios))
+
+    def evidence(self, cut: Cut) -> tuple[float, int]:
+        return self._gains.evidence(cut[0], self.place(cut))
 
     def take(self, cut: Cut) -> None:
         column, place = cut[0], self.place(cut)

@@ -1,7 +1,7 @@
 """From what a caller passes to the arrays that the methods work on."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 Label = int | float | str
+Place = tuple[int, float]  # a column, and a cut's value
 Report = Callable[[str], None]
 
 MAX_CLASSES = 256
@@ -30,6 +31,9 @@ class Table:
     y: Ints
     classes: int
 
+    def only(self, rows: Mask) -> "Table":
+        return self if rows.all() else Table(self.X[rows], self.y[rows], self.classes)
+
 
 @dataclass
 class Found:
@@ -38,6 +42,34 @@ class Found:
     cuts: list[list[float]]
     candidates: int
     notes: dict[str, Any] = field(default_factory=dict)
+
+    def trace(self, entropies: Sequence[float], order: Sequence[Place]) -> None:
+        """Note H(P) before any cut and after each one, and those cuts as [column, value]."""
+        self.notes["entropy"] = [round(entropy, 12) for entropy in entropies]
+        self.notes["order"] = [list(cut) for cut in order]
+
+    def widen(self, columns: list[int], width: int) -> None:
+        """Renumber a result that was found on these `columns` of a wider table."""
+        own = dict(zip(columns, self.cuts))
+        self.cuts = [own.get(column, []) for column in range(width)]
+        for cut in self.notes.get("order", ()):
+            cut[0] = columns[cut[0]]
+        if "signal_order" in self.notes:
+            self.notes["signal_order"] = [columns[column] for column in self.notes["signal_order"]]
+        self.notes["columns"] = columns
+
+
+def each_column(table: Table, report: Report) -> Iterator[Floats]:
+    for column, values in enumerate(table.X.T):
+        report(f"signal {column + 1} of {table.X.shape[1]}")
+        yield values
+
+
+def by_column(places: Iterable[Place], columns: int) -> list[list[float]]:
+    cuts: list[list[float]] = [[] for _ in range(columns)]
+    for column, cut in sorted(places):
+        cuts[column].append(cut)
+    return cuts
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -59,7 +91,7 @@ def as_floats(values: Any, what: str) -> Floats:
 
 
 def as_matrix(X: Any, names: Sequence[str] | None = None) -> Floats:
-    """X as rows by columns. A DataFrame that has all of `names` is read by name, anything else by position."""
+    """X as rows by columns. A DataFrame that has all `names` is read by name, anything else by position."""
     own = column_names(X)
     if names is not None and own and own != list(names) and set(names) <= set(own):
         keys = dict(zip(own, X.columns))
@@ -94,20 +126,24 @@ def as_classes(y: Any, rows: int) -> tuple[Ints, tuple[Label, ...]]:
     number = {label: at for at, label in enumerate(labels)}
     classes = np.array([-1 if label is None else number[label] for label in plain], np.intp)[where]
     fractions = any(isinstance(label, float) for label in labels)
-    if fractions and len(labels) > max(2, np.count_nonzero(classes >= 0) // 2):
+    if fractions and len(labels) > max(2, int(np.count_nonzero(classes >= 0)) // 2):
         raise InputError(f"y has {len(labels)} different values in {rows} rows: {_CONTINUOUS}")
     if len(labels) > MAX_CLASSES:
         raise InputError(f"y has {len(labels)} classes, and the limit is {MAX_CLASSES}: {_CONTINUOUS}")
     return classes, tuple(labels)
 
 
-def codes_of(X: Floats, cuts: Sequence[Sequence[float]]) -> Ints:
-    """Columns by rows: each reading's bin, with one more bin on top for missing readings."""
-    codes = np.empty(X.shape[::-1], np.int32)
-    for column, values in enumerate(X.T):
-        found = np.searchsorted(cuts[column], values, side="right")
-        codes[column] = np.where(np.isfinite(values), found, len(cuts[column]) + 1)
-    return codes
+def codes_of(values: Floats, cuts: Sequence[float]) -> Ints:
+    """Each reading's bin, with one more bin on top for missing readings."""
+    values = np.ascontiguousarray(values)
+    if len(cuts) > 16:
+        codes: Ints = np.searchsorted(cuts, values, side="right")
+    else:  # a few passes beat a bisection for each reading
+        codes = np.zeros(len(values), np.int8)
+        for cut in cuts:
+            codes += values >= cut
+    codes[~np.isfinite(values)] = len(cuts) + 1
+    return codes.astype(np.intp, copy=False)
 
 
 def _absent(value: Any) -> bool:

@@ -5,56 +5,60 @@ whereas a tree, like a subscriber's classifier, asks only about the cuts that ma
 All nodes of a level, in the trees of all folds, are split at once.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from cellcut.fitting.blocks import partition, renumber, representatives
-from cellcut.fitting.table import Floats, Ints
+from cellcut.fitting.blocks import partition, renumber, representatives, totals
+from cellcut.fitting.table import Floats, Ints, Mask
 
-CELLS = 1 << 20  # the largest histogram held at a time
+CELLS = 1 << 18  # the largest histogram held at a time
 MAX_DEPTH = 40
 
 
-@dataclass(frozen=True)
-class Trial:
-    predicted: Ints  # each row's class according to the tree that did not see it; -1 if in no fold
-    usefulness: list[Floats]  # by column and cut, the impurity that it removed
+def cross_predict(codes: Sequence[Ints], y: Ints, rows: Ints, folds: Ints, shown: Mask) -> Ints:
+    """Each entry's class according to a tree that was grown without its fold.
 
-
-def cross_predict(codes: Ints, y: Ints, folds: Ints, classes: int) -> Trial:
-    """Grow a tree for each fold on the rows outside it. Rows in fold -1 only ever teach."""
-    alike = partition([*codes, y, folds + 1], len(y))
+    `codes` has one array for each column, and an entry stands for `rows` equal rows. Entries that are `shown`
+    teach every tree, their own fold's too: that is for classes too small to hold any rows out.
+    """
+    alike = partition([*codes, y, folds, shown], len(y))
     sample = representatives(alike)
-    codes, y, folds = codes[:, sample], y[sample], folds[sample]
+    columns = [own for own in (renumber(own[sample]) for own in codes) if own.any()] or [sample * 0]
+    y, folds, shown, classes = y[sample], folds[sample], shown[sample], int(y.max()) + 1
     trees = int(folds.max()) + 1
-    offsets = np.cumsum([0, *(codes.max(axis=1) + 1)])
-    bins = (codes + offsets[:-1, None]).T.copy()
-    owner = np.repeat(np.arange(len(codes)), np.diff(offsets))
-    # One entry for each row in each tree. An entry of the tree's own fold weighs nothing.
+    spans = [int(own.max()) + 1 for own in columns]
+    bins = np.stack(columns, axis=1).astype(np.int32) + np.cumsum([0, *spans[:-1]], dtype=np.int32)
+    owner = np.repeat(np.arange(len(spans)), spans)
+    # Every entry goes down every tree, but weighs nothing where it is held out.
     row = np.tile(np.arange(len(y)), trees)
     node: Ints = np.repeat(np.arange(trees), len(y))
-    weight = np.where(folds[row] == node, 0.0, np.bincount(alike)[row])
-    predicted = np.full(len(y), -1)
-    usefulness = np.zeros(offsets[-1])
-    for depth in range(MAX_DEPTH):
+    tree_asks = folds[row] == node
+    weight = np.where(tree_asks & ~shown[row], 0.0, np.bincount(alike, rows)[row])
+    predicted = np.zeros(len(y), np.intp)
+    for _ in range(MAX_DEPTH):
         nodes = int(node.max()) + 1
-        counts = np.bincount(y[row] * nodes + node, weight, classes * nodes).reshape(classes, nodes)
-        asked = weight == 0
+        counts = totals(y[row] * nodes + node, weight, classes * nodes).reshape(classes, nodes)
+        asked = tree_asks.nonzero()[0]
         predicted[row[asked]] = counts.argmax(axis=0)[node[asked]]
         # A node is worth splitting only if it is mixed and some unseen row waits for the answer.
-        wanted = (np.count_nonzero(counts, axis=0) > 1) & (np.bincount(node[asked], minlength=nodes) > 0)
-        if depth:
-            wanted &= counts.sum(axis=0) < parent_size.repeat(2)[:nodes]  # noqa: F821
+        wanted = (counts.max(axis=0) < counts.sum(axis=0)) & (np.bincount(node[asked], minlength=nodes) > 0)
         keep = wanted[node].nonzero()[0]
         if not len(keep):
             break
-        row, weight, node, counts = row[keep], weight[keep], renumber(node[keep]), counts[:, wanted]
-        best, gain = _best_splits(bins[row], y[row], weight, node, counts, owner)
-        usefulness += np.bincount(best, gain, len(usefulness))
-        parent_size = np.where(gain > 0, counts.sum(axis=0), 0)
+        row, weight, tree_asks, node = row[keep], weight[keep], tree_asks[keep], renumber(node[keep])
+        best, gain = _best_splits(bins.take(row, axis=0), y[row], weight, node, counts[:, wanted], owner)
+        keep = (gain > 0)[node].nonzero()[0]
+        if not len(keep):
+            break
+        row, weight, tree_asks, node = row[keep], weight[keep], tree_asks[keep], node[keep]
         node = node * 2 + (bins[row, owner[best][node]] > best[node])
-    return Trial(predicted[alike], np.split(usefulness, offsets[1:-1]))
+    return predicted[alike]
+
+
+def predict_held_out(codes: Sequence[Ints], y: Ints, held_out: Mask) -> Ints:
+    """Every row's class according to one tree, grown on the rows that are not `held_out`."""
+    return cross_predict(codes, y, np.ones_like(y), np.zeros_like(y), ~held_out)
 
 
 def _best_splits(
@@ -78,13 +82,15 @@ def _best_splits(
         scores += np.einsum("cnb,cnb->nb", above, above) / np.maximum(rows_above, 1)
         scores -= ((whole**2).sum(axis=0) / whole.sum(axis=0))[:, None] - 1e-6
         scores *= (rows_below > 0) & (rows_above > 0)
-        best[first : first + size], gain[first : first + size] = scores.argmax(axis=1), scores.max(axis=1)
+        top = scores.argmax(axis=1)
+        # Where the node has no rows in the bins that follow, split in the middle of that gap.
+        level = (rows_below == rows_below[np.arange(size), top, None]) & (owner == owner[top, None])
+        best[first : first + size] = top + (level.sum(axis=1) - 1) // 2
+        gain[first : first + size] = scores.max(axis=1)
     return best, gain
 
 
-def class_scores(y: Ints, predicted: Ints, classes: int) -> Floats:
-    """Each class's F1 over the rows that have a prediction."""
-    y, predicted = y[predicted >= 0], predicted[predicted >= 0]
-    hits = np.bincount(y[y == predicted], minlength=classes)
-    claims = np.bincount(y, minlength=classes) + np.bincount(predicted, minlength=classes)
-    return np.asarray(2 * hits / np.maximum(claims, 1))
+def class_scores(y: Ints, predicted: Ints, classes: int, rows: Ints | Mask | None = None) -> Floats:
+    """Each class's F1, where an entry counts `rows` times."""
+    pairs = np.bincount(y * classes + predicted, rows, classes**2).reshape(classes, classes)
+    return np.asarray(2 * pairs.diagonal() / np.maximum(pairs.sum(axis=0) + pairs.sum(axis=1), 1))

@@ -1,0 +1,70 @@
+"""The tables that the fitting benchmarks use, and the score that judges cuts on them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import f1_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.tree import DecisionTreeClassifier
+
+PACK_SIGNALS = [
+    "vehSpeed",
+    "BMSBatteryVoltage",
+    "BMSCellVoltageMax",
+    "BMSCellVoltageMin",
+    "BMSBatteryCurrent",
+    "vehBMSPackSOC",
+    "BMSProbeTempMax",
+    "BMSProbeTempMin",
+    "insulationResistance",
+]
+TABLES = ["car2", "car4", "shuttle", "pendigits", "iris", "wine", "ecoli"]
+
+
+def car(folder: Path, name: str):
+    """The ten pack signals, the alarm level and each row's day, counted over the days that occur."""
+    log = pd.read_csv(
+        folder / f"baticm_{name}.csv.gz", usecols=[*PACK_SIGNALS, "tboxTime", "BMSWarningInformation"]
+    )
+    spread = (log.BMSCellVoltageMax - log.BMSCellVoltageMin).round(6)
+    X = np.column_stack([log[PACK_SIGNALS].to_numpy(float), spread])
+    return X, log.BMSWarningInformation.to_numpy(int), pd.factorize(log.tboxTime.str[:10])[0]
+
+
+def uci(folder: Path, file: str):
+    table = pd.read_csv(folder / file).drop(columns="sequence_name", errors="ignore")
+    return table.drop(columns="class").to_numpy(float), table["class"].to_numpy()
+
+
+def folds(X, y, seed=0):
+    split = StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y)
+    return [(X[train], y[train], X[test], y[test]) for train, test in split]
+
+
+def day_split(folder: Path, name: str, seed=None):
+    """Every third day is a test day; with a seed, a random third of the days."""
+    X, y, day = car(folder, name)
+    if name == "car4":  # its one thermal runaway cannot be on both sides
+        X, y, day = X[y != 3], y[y != 3], day[y != 3]
+    if seed is not None:
+        day = np.random.default_rng(seed).permutation(day.max() + 1)[day]
+    test = day % 3 == 2
+    return X[~test], y[~test], X[test], y[test]
+
+
+def splits(folder: Path, name: str):
+    """A list of (training X, training y, test X, test y)."""
+    if name.startswith("car"):
+        return [day_split(folder, name)]
+    if name in ("shuttle", "pendigits"):
+        return [(*uci(folder, f"{name}_train.csv.gz"), *uci(folder, f"{name}_test.csv.gz"))]
+    return folds(*uci(folder, f"{name}.csv"))
+
+
+def tree_predictions(train, y, test, seeds=5):
+    return [DecisionTreeClassifier(random_state=seed).fit(train, y).predict(test) for seed in range(seeds)]
+
+
+def macro_f1(truth, predictions):
+    return float(np.mean([f1_score(truth, predicted, average="macro") for predicted in predictions]))
