@@ -36,7 +36,7 @@ def step_for(numbers: Sequence[float], quantity: str | None, finest: float = 0) 
     if quantity == "percent" and 1 < high <= 110:
         return 5
     width = max(high - low, 0.05 * max(abs(low), abs(high)))
-    whole = all(number == int(number) for number in numbers)
+    whole = all(number % 1 == 0 for number in numbers)
     least = min(max(width / 12, finest, _FINEST_STEPS.get(quantity or "", 0), whole, 1e-9), 1e12)
     return next(step for digit in (1, 2, 5, 10) if (step := float(f"{digit}e{floor(log10(least))}")) >= least)
 

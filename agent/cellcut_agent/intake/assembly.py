@@ -16,7 +16,7 @@ from cellcut_agent.intake.cells import MAX_CELLS
 from cellcut_agent.intake.derived import combine
 from cellcut_agent.intake.fields import ABSENT, find
 from cellcut_agent.intake.plan import FOREVER, ArrayInput, Plan
-from cellcut_agent.intake.problems import UNREADABLE_VALUE, Rejected
+from cellcut_agent.intake.problems import UNREADABLE_VALUE
 
 MAX_LABEL_SOURCES = 256
 
@@ -40,7 +40,7 @@ class Draft:
         self._deadlines = [FOREVER] * plan.width
         self._arrays: dict[str, Cells] = {}
         self._cell_deadlines: dict[str, list[float]] = {}
-        self._labels: dict[tuple[str, str | None], tuple[Label, float]] = {}
+        self._labels: dict[tuple[int, str | None], tuple[Label, float]] = {}
         self._label: Label = None
         self._next_expiry = FOREVER
         self._clock: tuple[int, float] | None = None  # the last payload time, and when it came
@@ -51,7 +51,7 @@ class Draft:
         plan = self._plan
         bare = type(document) is not dict
         gone = bare and (document is None or document == "")  # then so is every field of the topic
-        unreadable = plan.notes.get(UNREADABLE_VALUE)
+        unreadable = plan.notes.get(UNREADABLE_VALUE, 0)
         found = False
 
         for slot, _, _, field, convert, lifetime in route.signals:
@@ -59,7 +59,7 @@ class Draft:
             if raw is not ABSENT:
                 value = convert.read(raw)
                 if value != value and bare:
-                    self._refuse_junk(unreadable)
+                    plan.notes.refuse_unreadable(unreadable)
                 self._values[slot] = value
                 self._deadlines[slot] = self._deadline(now + lifetime)
                 found = True
@@ -72,7 +72,7 @@ class Draft:
                 cells = None if raw is ABSENT else ((number,), (array.convert.read(raw),))
             if cells is not None:
                 if bare and not any(value == value for value in cells[1]):
-                    self._refuse_junk(unreadable)
+                    plan.notes.refuse_unreadable(unreadable)
                 self._hold_cells(array, cells, number is not None, self._deadline(now + array.lifetime))
                 found = True
 
@@ -81,8 +81,8 @@ class Draft:
             if raw is not ABSENT:
                 label = plan.labeller.read(raw)
                 if label is None and bare:
-                    self._refuse_junk(unreadable)
-                self._hold_label((topic, field), label, self._deadline(now + plan.label_lifetime))
+                    plan.notes.refuse_unreadable(unreadable)
+                self._hold_label((hash(topic), field), label, self._deadline(now + plan.label_lifetime))
                 found = True
 
         if route.pairs:
@@ -110,12 +110,6 @@ class Draft:
             self._next_expiry = deadline
         return deadline
 
-    def _refuse_junk(self, unreadable_before: int | None) -> None:
-        notes = self._plan.notes
-        if notes.get(UNREADABLE_VALUE) != unreadable_before:
-            notes[UNREADABLE_VALUE] = unreadable_before or 0  # the caller counts it as a skipped message
-            raise Rejected("unreadable", notes.examples[UNREADABLE_VALUE])
-
     def _hold_cells(self, array: ArrayInput, cells: Cells, one_cell: bool, deadline: float) -> None:
         """A list replaces the array. Numbered cells join those that other messages brought."""
         numbers, values = self._arrays.get(array.name, ((), ()))
@@ -124,7 +118,7 @@ class Draft:
             self._set_array(array.name, cells)
             return
         deadlines = self._cell_deadlines.setdefault(array.name, [])
-        values = list(values)
+        before, values = values, list(values)
         for number, value in zip(*cells):
             place = bisect_left(numbers, number)
             if place < len(numbers) and numbers[place] == number:
@@ -135,7 +129,8 @@ class Draft:
                 deadlines.insert(place, deadline)
             else:
                 self._plan.notes.add("too_many_cells", f"{array.name}: more than {MAX_CELLS} cells")
-        self._set_array(array.name, (numbers, values))
+        if values != before:
+            self._set_array(array.name, (numbers, values))
 
     def _set_array(self, name: str, cells: Cells) -> None:
         self._arrays = {**self._arrays, name: cells}
@@ -143,7 +138,7 @@ class Draft:
             del self._arrays[name]
         self._plan.derived.summarise(name, cells, self._values)
 
-    def _hold_label(self, source: tuple[str, str | None], label: Label, deadline: float) -> None:
+    def _hold_label(self, source: tuple[int, str | None], label: Label, deadline: float) -> None:
         labels, labeller = self._labels, self._plan.labeller
         before = labels.get(source)
         labels[source] = label, deadline

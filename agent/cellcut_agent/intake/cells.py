@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from cellcut.row import Cells
@@ -90,7 +91,7 @@ class CellFinder:
             return None
         if len(parts) == 1 and not self._flat:
             raws = _items(parts[0])
-            return tuple(range(1, len(raws) + 1)), raws
+            return _from_one(len(raws)), raws
         if not parts:
             return numbers, numbered
         raws = [item for part in parts for item in _items(part) or [None]]
@@ -105,6 +106,12 @@ class CellFinder:
         if self._child:
             raws = [None if (item := find(raw, self._child)) is ABSENT else item for raw in raws]
         return numbers, raws
+
+
+@lru_cache(maxsize=32)
+def _from_one(count: int) -> tuple[int, ...]:
+    """Shared, since many rows are kept for raw captures."""
+    return tuple(range(1, count + 1))
 
 
 def _items(raw: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from cellcut.row import Label
 from cellcut_agent import config
-from cellcut_agent.intake.fields import unwrap
+from cellcut_agent.intake.cells import MAX_CELLS
 from cellcut_agent.intake.problems import Notes
 from cellcut_agent.intake.values import MISSING_WORDS, Memo, as_key, as_word
 
@@ -23,7 +23,7 @@ def as_label(raw: Any) -> Label:
     return word if word is not None and abs(word) <= 2**53 else None
 
 
-class Labeller(Memo):
+class Labeller(Memo[Label]):
     def __init__(self, label: config.Label, signals: Sequence[str], notes: Notes) -> None:
         super().__init__("label", notes, 256)
         self._normal = as_label(label.normal)
@@ -46,18 +46,11 @@ class Labeller(Memo):
         self._order = {word: place for place, word in enumerate(dict.fromkeys(named))}
         self._spellings = {as_key(word): word for word in (*named, *self._harmless, self._normal)}
 
-    def read(self, raw: Any) -> Label:
-        try:
-            label: Label = self[raw]
-        except TypeError:  # a list or an object
-            inner = unwrap(raw)
-            if inner is not raw:
-                return self.read(inner)
-            if type(raw) is list:
-                return self.highest(map(self.read, raw))
-            self.complain(raw, "a label")
-            return None
-        return label
+    def _read_several(self, raw: Any) -> Label:
+        if type(raw) is list and len(raw) <= MAX_CELLS:
+            return self.highest(map(self.read, raw))
+        self.complain(raw, "a label")
+        return None
 
     def highest(self, labels: Iterable[Label]) -> Label:
         distinct = set(labels) - {None}
@@ -80,7 +73,7 @@ class Labeller(Memo):
             return tier, True, self._order.get(label, -1), label
         return tier, False, label or 0, ""
 
-    def __missing__(self, raw: Any) -> Any:
+    def __missing__(self, raw: Any) -> Label:
         key = as_key(raw)
         if key is None or key in self._invalid:
             return self.remember(raw, None)
@@ -91,7 +84,7 @@ class Labeller(Memo):
                 return self.remember(raw, self._spellings[key])
             if key in MISSING_WORDS:
                 return self.remember(raw, None)
-            if "," in key:
+            if 0 < key.count(",") < MAX_CELLS:
                 levels = set(key.strip("[]").split(","))
                 if all(
                     each.strip() in MISSING_WORDS or not isinstance(as_word(each), str) for each in levels
@@ -99,10 +92,12 @@ class Labeller(Memo):
                     return self.highest(map(self.read, levels))
         if self._bits:
             if not isinstance(key, int):
-                return self.complain(raw, "a bit mask")
+                self.complain(raw, "a bit mask")
+                return None
             raised = (label for mask, label in self._bits if key & mask)
             return self.remember(raw, self.highest([self._normal, *raised]))
         label = as_label(raw)
         if label is None:
-            return self.complain(raw, "a label")
+            self.complain(raw, "a label")
+            return None
         return self.remember(raw, label if self._otherwise is None else self._otherwise)

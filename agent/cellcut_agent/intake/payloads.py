@@ -14,6 +14,7 @@ MAX_DEPTH = 32
 MAX_MSGPACK_ITEMS = 4096
 
 _strict_json = msgspec.json.Decoder().decode
+_OPEN_LIST = ord("[")
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _ALL_BUT_BRACKETS = re.compile(rf'{_STRING}|[^"\[\]{{}}]+'.encode(), re.DOTALL)
 _STRING_OR_NOT_A_NUMBER = re.compile(rf"({_STRING})|[-+]?\b(?:nan|inf|infinity)\b", re.DOTALL | re.IGNORECASE)
@@ -21,7 +22,8 @@ _STRING_OR_NOT_A_NUMBER = re.compile(rf"({_STRING})|[-+]?\b(?:nan|inf|infinity)\
 
 def from_json(payload: bytes) -> Any:
     """JSON as devices write it. What does not open like JSON is bare text."""
-    if payload.count(b"{") + payload.count(b"[") > MAX_DEPTH:
+    nested = _OPEN_LIST in payload or payload.rfind(b"{") > 0  # far quicker than counting
+    if nested and payload.count(b"{") + payload.count(b"[") > MAX_DEPTH:
         brackets = _ALL_BUT_BRACKETS.sub(b"", payload)
         if any(depth > MAX_DEPTH for depth in accumulate(1 if each in b"[{" else -1 for each in brackets)):
             raise _too_deep()

@@ -29,6 +29,20 @@ class Notes(Counter[str]):
         self[cause] += 1
         self.examples[cause] = example
 
+    def withdraw(self, cause: str, count: int) -> str | None:
+        """Go back to an earlier count, for an input that is skipped after all. Returns what was wrong."""
+        if self[cause] == count:
+            return None
+        self[cause] = count
+        if not count:
+            del self[cause]
+        return self.examples.pop(cause)
+
+    def refuse_unreadable(self, count: int) -> None:
+        """Reject the message if it had an unreadable value since the count was this."""
+        if example := self.withdraw(UNREADABLE_VALUE, count):
+            raise Rejected("unreadable", example)
+
 
 def excerpt(value: object) -> str:
     """Untrusted data, short and on one line."""

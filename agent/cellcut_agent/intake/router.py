@@ -53,7 +53,9 @@ class Intake:
             limit = f"`source.max_payload_bytes` is {self._max_bytes}"
             raise Rejected("too_large", f"a payload of {len(payload)} bytes; {limit}")
         document = self._decode(payload)
-        unreadable = None if vehicle in self._vehicles else self.notes[UNREADABLE_VALUE]
+        # A bare value that is junk makes no row, and junk of any shape wins no vehicle its place.
+        trusted = vehicle in self._vehicles and (type(document) is dict or self.period is not None)
+        unreadable = None if trusted else self.notes[UNREADABLE_VALUE]
 
         if self.period is None:
             row = self._whole_row(document, wall)
@@ -86,10 +88,10 @@ class Intake:
         self.notes.add("no_fields", f"{excerpt(topic)}: no configured field is in {excerpt(document)}")
 
     def _admit(self, vehicle: str, row: Row, unreadable_before: int) -> None:
-        if self.notes[UNREADABLE_VALUE] > unreadable_before and self._plan.is_blank(row):
-            raise Rejected("unreadable", self.notes.examples[UNREADABLE_VALUE])
+        if self._plan.is_blank(row):
+            self.notes.refuse_unreadable(unreadable_before)
         limit = self._config.source.max_vehicles
-        if len(self._vehicles) >= limit:
+        if vehicle not in self._vehicles and len(self._vehicles) >= limit:
             raise Rejected("too_many_vehicles", f"no place for {vehicle!r}: `source.max_vehicles` is {limit}")
         self._vehicles.add(vehicle)
 

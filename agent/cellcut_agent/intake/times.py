@@ -67,6 +67,11 @@ class TimeReader:
             raise ValueError(
                 f"{excerpt(raw)} is implausible as Unix seconds or milliseconds; set `time.format`"
             )
+        if self._auto and kind is str and raw[4:5] == "-":
+            try:
+                return self._milliseconds(datetime.fromisoformat(raw))
+            except ValueError:
+                pass
         if kind is dict and (inner := unwrap(raw)) is not raw:
             return self.read(inner)
         if raw is None or raw is ABSENT or raw == "":

@@ -1,7 +1,7 @@
 """From what a publisher sends to a number in the signal's unit, or NaN."""
 
 from math import floor, isfinite, log10, nan
-from typing import Any
+from typing import Any, TypeVar
 from unicodedata import normalize
 
 from cellcut_agent.config import Reading, Word
@@ -12,6 +12,8 @@ MISSING_WORDS = frozenset(
     {"", "-", "--", "null", "none", "nil", "n/a", "na", "#n/a", "unavailable", "unknown", "undefined"}
 )
 _SWITCHES = {"on": 1, "true": 1, "yes": 1, "off": 0, "false": 0, "no": 0}
+
+Result = TypeVar("Result")
 
 
 def as_word(raw: Any) -> Word | None:
@@ -58,15 +60,29 @@ def tidy(value: float, size: float) -> float:
     return round(value, 13 - floor(log10(size))) + 0.0 if 0 < size < 1e300 else value
 
 
-class Memo(dict[Any, Any]):
-    """A bounded cache whose hits cost no Python call. Telemetry repeats its values."""
+class Memo(dict[Any, Result]):
+    """Reads raw values through a bounded cache, since telemetry repeats itself.
+
+    `memo[raw]` reads a scalar, with no Python call on a hit; `memo.read(raw)` reads anything. A subclass says
+    how, in `__missing__` and `_read_several`.
+    """
 
     def __init__(self, name: str, notes: Notes, size: int) -> None:
         self._name = name
         self._notes = notes
         self._size = size
 
-    def remember(self, raw: Any, result: Any) -> Any:
+    def read(self, raw: Any) -> Result:
+        try:
+            return self[raw]
+        except TypeError:  # a list or an object
+            inner = unwrap(raw)
+            return self._read_several(raw) if inner is raw else self.read(inner)
+
+    def _read_several(self, raw: Any) -> Result:
+        raise NotImplementedError
+
+    def remember(self, raw: Any, result: Result) -> Result:
         if len(self) >= self._size:
             self.clear()
         if type(raw) not in (str, bytes) or len(raw) <= 32:
@@ -77,31 +93,21 @@ class Memo(dict[Any, Any]):
         self._notes.add(UNREADABLE_VALUE, f"{self._name}: {excerpt(raw)} is not {expected}")
 
 
-class Converter(Memo):
-    """`converter[raw]` reads a scalar, `converter.read(raw)` anything."""
-
+class Converter(Memo[float]):
     def __init__(self, name: str, reading: Reading, notes: Notes, size: int = 256) -> None:
         super().__init__(name, notes, size)
         self._reading = reading
-        self._invalid = frozenset(map(as_key, reading.invalid))
+        self.markers = frozenset(map(as_key, reading.invalid))
         self._map = {as_key(word): value for word, value in reading.map.items()}
         self._unit = reading.unit.casefold()
         self._rescales = reading.scale != 1 or reading.offset != 0
-        self.markers = self._invalid
         self.changes_numbers = bool(self._rescales or self._map or reading.absolute)
 
-    def read(self, raw: Any) -> float:
-        try:
-            value: float = self[raw]
-        except TypeError:  # a list or an object
-            inner = unwrap(raw)
-            if inner is not raw:
-                return self.read(inner)
-            if type(raw) is list and len(raw) <= 1:
-                return self.read(raw[0]) if raw else nan
-            self.complain(raw, "a number")
-            return nan
-        return value
+    def _read_several(self, raw: Any) -> float:
+        if type(raw) is list and len(raw) <= 1:
+            return self.read(raw[0]) if raw else nan
+        self.complain(raw, "a number")
+        return nan
 
     def read_all(self, raws: Any) -> list[float]:
         try:
@@ -109,12 +115,12 @@ class Converter(Memo):
         except TypeError:
             return list(map(self.read, raws))
 
-    def __missing__(self, raw: Any) -> Any:
+    def __missing__(self, raw: Any) -> float:
         key = raw if type(raw) is float and isfinite(raw) else as_key(raw)
         if self._unit and isinstance(key, str) and key.endswith(self._unit) and key not in self._map:
             number = as_word(key.removesuffix(self._unit))
             key = key if isinstance(number, str) else number
-        if key is None or key in self._invalid:
+        if key is None or key in self.markers:
             return self.remember(raw, nan)
         if key in self._map:
             mapped = self._map[key]

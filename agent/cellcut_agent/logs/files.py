@@ -16,6 +16,7 @@ from cellcut.errors import InputError
 from cellcut_agent.intake.problems import Notes
 
 MAX_LINE_LENGTH = 1 << 20
+PROGRESS_AFTER_SECONDS = 1
 HEAD_LINES = 50  # the header is among them
 
 COMMENT_MARKS = ("#", "//", "```")
@@ -110,7 +111,14 @@ def _lines(path: LogPath, text: io.TextIOWrapper, file: io.BufferedReader) -> It
 
             size, name = os.fstat(file.fileno()).st_size, os.path.basename(path)
             bar = stack.enter_context(
-                tqdm(desc=name, total=size, unit="B", unit_scale=True, delay=1, leave=False)
+                tqdm(
+                    desc=name,
+                    total=size,
+                    unit="B",
+                    unit_scale=True,
+                    delay=PROGRESS_AFTER_SECONDS,
+                    leave=False,
+                )
             )
         for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
             if len(line) == MAX_LINE_LENGTH:

@@ -81,6 +81,7 @@ def _entries(flat: Config, log: Log, count: int) -> Iterator[tuple[str, Row, Rec
     examples = log.notes.examples
     named, vehicle = None, flat.vehicle_id
     previous = None
+    unreadable = 0
     for record in _records(plan, log):
         row = read(record, count if plan.time_field is None else (previous or 0) / 1000)
         if row is None:
@@ -88,13 +89,14 @@ def _entries(flat: Config, log: Log, count: int) -> Iterator[tuple[str, Row, Rec
             continue
         if examples:
             if row.time_guessed and plan.is_blank(row):
-                log.notes[UNREADABLE_TIME] -= 1
-                del examples[UNREADABLE_TIME]
+                log.notes.withdraw(UNREADABLE_TIME, log.notes[UNREADABLE_TIME] - 1)
+                log.notes.withdraw(UNREADABLE_VALUE, unreadable)
                 log.note("lines with no time and no readings, skipped", excerpt(list(record.values())))
                 continue
             if row.time_guessed and previous is None:
                 raise log.error(examples[UNREADABLE_TIME])
             log.place_notes()
+            unreadable = log.notes[UNREADABLE_VALUE]
         if record.get(VEHICLE_COLUMN) != named:
             named = record.get(VEHICLE_COLUMN)
             vehicle = flat.vehicle_id if named is None else str(named).strip() or flat.vehicle_id

@@ -6,11 +6,12 @@ from typing import Any
 import msgpack
 import msgspec
 
+from cellcut.errors import InputError
 from cellcut_agent.config import Config
 from cellcut_agent.intake.cells import RawCells
 from cellcut_agent.intake.fields import ABSENT, find
 from cellcut_agent.intake.plan import ArrayInput, Plan
-from cellcut_agent.intake.problems import Notes
+from cellcut_agent.intake.problems import Notes, excerpt
 from cellcut_agent.intake.topics import INDEX, fill
 from cellcut_agent.logs.columns import flattened
 from cellcut_agent.logs.files import LogPath
@@ -37,7 +38,11 @@ def messages(
                     document[live.time_field] = _typed(time)
                 document[field] = None if raw == "" and field not in worded else raw
         for (pattern, index), document in documents.items():
-            yield row.time, fill(pattern, vehicle, index), encode(document)
+            try:
+                payload = encode(document)
+            except (UnicodeError, OverflowError) as error:
+                raise InputError(f"the log's row {excerpt(record)} cannot be sent: {error}") from None
+            yield row.time, fill(pattern, vehicle, index), payload
 
 
 def _parts(live: Plan, logged: Plan, record: Record) -> Iterator[tuple[tuple[str, int], str | None, Any]]:
