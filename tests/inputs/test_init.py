@@ -232,3 +232,7 @@ def test_a_real_log_needs_only_its_label_named(data_dir, caplog):
     ]
     assert (Counter(outliers).most_common(1)[0][0], outliers[14900]) == ("V_63", "V_32")
     assert not caplog.records
+
+
+def test_readings_near_the_end_of_the_float_range_still_give_a_config():
+    assert heard([("pack", {"cells": [1e308, -1e308]})]).send({"cells": [1, 3]}, "pack")["cells_spread"] == 2

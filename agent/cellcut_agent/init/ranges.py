@@ -32,7 +32,7 @@ def invalid_markers(numbers: Sequence[float], seen: Collection[float], zero_is_d
 
 def step_for(numbers: Sequence[float], quantity: str | None, finest: float = 0) -> float:
     """A round step that gives the usual range 5 to 12 bins, and is no finer than the readings."""
-    low, high = usual_range(numbers)
+    low, high = usual_range(number for number in numbers if abs(number) < 1e100)
     if quantity == "percent" and 1 < high <= 110:
         return 5
     width = max(high - low, 0.05 * max(abs(low), abs(high)))
