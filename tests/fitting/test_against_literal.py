@@ -13,6 +13,14 @@ from fitting import literal
 seeds = pytest.mark.parametrize("seed", range(36))
 
 
+@pytest.fixture
+def any_sweep(seed, monkeypatch):
+    """Make small tables take each path that large ones take."""
+    monkeypatch.setattr(gains, "BATCH", [1 << 16, 60][seed % 2])
+    monkeypatch.setattr(gains, "FEW_READINGS", 0)
+    monkeypatch.setattr(gains, "HISTOGRAM_COST", [0, 0.3, 0, 0.3, 1000][seed % 5])
+
+
 @pytest.mark.parametrize("classes", [2, 64, 65, 200])
 def test_the_bitmap_keeps_the_midpoints_between_classes_however_many_words_it_needs(classes):
     random = np.random.default_rng(classes)
@@ -24,8 +32,7 @@ def test_the_bitmap_keeps_the_midpoints_between_classes_however_many_words_it_ne
 
 @seeds
 @pytest.mark.parametrize("method", ["gain-ratio", "entropy"])
-def test_joint_selection_takes_the_same_cuts_in_the_same_order(seed, method, monkeypatch):
-    monkeypatch.setattr(gains, "BATCH", [1 << 16, 60][seed % 2])
+def test_joint_selection_takes_the_same_cuts_in_the_same_order(seed, method, any_sweep):
     X, y = literal.random_table(seed)
     h_stop, max_bins = [0, 0.05, 0.6][seed // 3 % 3], 3 if seed % 5 == 0 else None
     details = cellcut.fit(X, y, method, h_stop=h_stop, max_bins=max_bins).details
@@ -48,7 +55,7 @@ def test_each_signal_alone_gets_the_cuts_of_a_joint_fit_on_it(seed, method):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_gains_with_class_weights_stay_right_as_cuts_are_taken(seed):
+def test_gains_with_class_weights_stay_right_as_cuts_are_taken(seed, any_sweep):
     X, y = literal.random_table(seed)
     weights = [1.0, 0.3, 2.5, 0.07]
     signals = [find_candidates(values) for values in X.T]

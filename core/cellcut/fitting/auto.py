@@ -4,15 +4,14 @@ The score of a set of cuts is the macro-F1 of a decision tree on held-out stretc
 cut. Macro-F1 counts every class alike, so a rare fault is worth as many cuts as a common state.
 """
 
-from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
 
 from cellcut.fitting.blocks import impurity, partition, rank_in_class, representatives, split
-from cellcut.fitting.growth import Growth, grow
+from cellcut.fitting.growth import Grower, Growth
 from cellcut.fitting.pruning import centred, rank_backwards
-from cellcut.fitting.table import Floats, Found, Ints, Place, Report, Table, by_column, codes_of
+from cellcut.fitting.table import Cuts, Floats, Found, Ints, Place, Report, Table, by_column, codes_of
 from cellcut.fitting.tree import class_scores, cross_predict
 
 FOLDS = 3
@@ -36,24 +35,28 @@ def auto(table: Table, report: Report, *, max_bins: int | None = None) -> Found:
 def choose(
     table: Table,
     report: Report,
-    fixed: Sequence[Sequence[float]],
+    fixed: Cuts,
     *,
     max_bins: int | None = None,
     max_cuts: int | None = None,
 ) -> Found:
     """At most `max_cuts` cuts to add to the `fixed` ones."""
-    growth = grow(table, report, fixed, max_bins)
-    kept = _Trials(table, growth, fixed, report).choose(max_cuts) if growth.cuts else []
-    cuts = centred(table, by_column(kept, len(fixed)), growth.used)
+    grower = Grower(table, fixed, max_bins, report)
+    main = grower.for_all_classes()
+    lists = [main] if main.exact and max_cuts is None else [main, *grower.for_rare_classes()]
+    grown = any(growth.cuts for growth in lists)
+    used = by_column({cut for growth in lists for cut in growth.used}, len(fixed))
+    kept = _Trials(table, lists, fixed, used, report).choose(max_cuts, max_bins) if grown else []
+    cuts = centred(table, by_column(kept, len(fixed)), used)
     # Centring keeps a column's cuts in order, so each can be found again by its rank.
     moved = dict(zip(sorted(kept), ((column, cut) for column, own in enumerate(cuts) for cut in own)))
     order = [moved[place] for place in kept]
     sides = (codes_of(table.X[:, column], [cut]) for column, cut in order)
     partitions = accumulate(sides, split, initial=np.zeros_like(table.y))
-    found = Found(cuts, growth.candidates)
+    found = Found(cuts, grower.candidates)
     found.trace([impurity(blocks, table.y) / len(table.y) for blocks in partitions], order)
-    if not kept and growth.candidates:
-        cause = "helps on held-out rows" if growth.cuts else "tells the classes apart better than chance"
+    if not kept and grower.candidates:
+        cause = "helps on held-out rows" if grown else "tells the classes apart better than chance"
         found.notes["reason"] = f"no cut {cause}"
     return found
 
@@ -68,28 +71,32 @@ def _sizes(largest: int) -> list[int]:
 class _Trials:
     """Scores subsets of the grown cuts, on one row for each group that none of them can tell apart."""
 
-    def __init__(
-        self, table: Table, growth: Growth, fixed: Sequence[Sequence[float]], report: Report
-    ) -> None:
-        self._growth, self._fixed, self._report = growth, fixed, report
+    def __init__(self, table: Table, lists: list[Growth], fixed: Cuts, used: Cuts, report: Report) -> None:
+        self._lists, self._fixed, self._used, self._report = lists, fixed, used, report
+        grown = list({cut for growth in lists for cut in growth.cuts})
         self._sizes = np.bincount(table.y, minlength=table.classes)
         folds = stretches(table.y, FOLDS)
-        alike = partition([*self._codes(table.X.T, growth.cuts, fixed), table.y, folds], len(folds))
+        alike = partition([*self._codes(table.X.T, grown, fixed), table.y, folds], len(folds))
         sample = representatives(alike)
         self._rows, self._y, self._folds = np.bincount(alike), table.y[sample], folds[sample]
         self._columns = table.X[sample].T.copy()
         self._scores: dict[frozenset[Place], float] = {}
 
-    def choose(self, max_cuts: int | None) -> list[Place]:
+    def choose(self, max_cuts: int | None, max_bins: int | None) -> list[Place]:
         """The cuts to keep, most needed first."""
-        cuts = self._growth.cuts
-        if self._growth.exact:
-            needed = self._needed(cuts)
+        main, *rare = self._lists
+        if main.exact:
+            needed = self._needed(main.cuts)
             if max_cuts is None or len(needed) <= max_cuts:
                 return needed
         # Shorten before pruning: in an overgrown partition, cuts that fit noise look as needed as any.
-        cuts = self._needed(self._best_start(cuts))
-        return self._best_start(cuts[:max_cuts])
+        cuts = self._best_start(main.cuts)
+        for growth in rare:
+            more = list({*cuts, *self._needed(growth.cuts)})
+            fits = max_bins is None or max(map(len, by_column(more, len(self._fixed)))) < max_bins
+            if fits and self._score(more) > self._score(cuts):
+                cuts = more
+        return self._best_start(self._needed(cuts)[:max_cuts])
 
     def _best_start(self, cuts: list[Place]) -> list[Place]:
         best, top = [], self._score([])
@@ -116,7 +123,7 @@ class _Trials:
         columns = [column for column, _ in cuts]
         present = np.isfinite(self._columns[columns])
         above = present & (self._columns[columns] >= np.array([cut for _, cut in cuts])[:, None])
-        used = self._codes(self._columns, [], self._growth.used)
+        used = self._codes(self._columns, [], self._used)
         given = partition([*used, *present], len(self._y))
         weights = self._rows / np.sqrt(self._sizes[self._y])
         ranking = rank_backwards(above, columns, given, self._y, weights)
@@ -125,6 +132,6 @@ class _Trials:
         return [cuts[number] for number, _ in ranking]
 
     @staticmethod
-    def _codes(columns: Floats, cuts: list[Place], fixed: Sequence[Sequence[float]]) -> list[Ints]:
+    def _codes(columns: Floats, cuts: list[Place], fixed: Cuts) -> list[Ints]:
         together = (sorted([*new, *own]) for new, own in zip(by_column(cuts, len(fixed)), fixed))
         return [codes_of(values, own) for values, own in zip(columns, together) if own]

@@ -1,4 +1,4 @@
-"""The first half of `auto`: a list of cuts, best first, that ends where the labels turn to noise."""
+"""The first half of `auto`: lists of cuts, best first, that end where the labels turn to noise."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from cellcut.fitting.candidates import Candidates, find_candidates
 from cellcut.fitting.selection import Selection
-from cellcut.fitting.table import TIE, Place, Report, Table
+from cellcut.fitting.table import TIE, Cuts, Ints, Place, Report, Table
 
 BALANCE = 1 / 3  # a row weighs its class's size to the minus this power
 GAIN_SHARE = 0.5  # of the round's largest gain, for a candidate's ratio to count
@@ -18,60 +18,87 @@ CLEAR_DROP = (
     0.1  # of the remaining entropy: such a cut is not idle, even if too few rows are left to prove it
 )
 BASE_LENGTH, MAX_LENGTH = 30, 128  # the list holds at most the base plus two cuts a class
+RARE_SHARE = 0.02  # of the rows: a smaller class gets a list of its own,
+RARE_CLASSES = 4  # if it is among this many rarest
+RARE_BALANCE, RARE_LENGTH = 0.75, 6
 
 
 @dataclass(frozen=True)
 class Growth:
     cuts: list[Place]  # new ones, in the order chosen
-    used: list[list[float]]  # by column, the fixed cuts that were chosen along the way
-    candidates: int
-    exact: bool  # they separate the classes completely, and none of them looks like chance
+    used: list[Place]  # the fixed cuts that were chosen along the way
+    exact: bool  # together they separate the classes completely, and none of them looks like chance
 
 
-def grow(table: Table, report: Report, fixed: Sequence[Sequence[float]], max_bins: int | None) -> Growth:
-    """Select by gain ratio, with rare classes weighted up.
+class Grower:
+    """Selects by gain ratio, with rare classes weighted up.
 
     Selection starts from one block even when there are `fixed` cuts, and takes one of those whenever it does
     nearly as well as a new cut. Starting from their joint partition would hide any pattern: dozens of
     cuts leave blocks so small that most are pure by accident.
     """
-    signals = [find_candidates(values, table.y, own) for values, own in zip(table.X.T, fixed)]
-    sizes = np.maximum(np.bincount(table.y, minlength=table.classes), 1)
-    selection = Selection(signals, table.y, ratio=True, max_bins=max_bins, class_weights=sizes**-BALANCE)
-    free = {
-        selection.place((column, number)): value
-        for column, signal in enumerate(signals)
-        for number, value in _coinciding(signal, fixed[column])
-    }
-    free_places = np.array(sorted(free), np.intp)
-    # Neighbouring candidates give nearly the same test, so a signal counts as a few tries, not as thousands.
-    tries = max(2, sum(min(len(signal), 24) for signal in signals))
-    length = min(BASE_LENGTH + 2 * table.classes, MAX_LENGTH)
-    entropy, new, worthwhile = selection.entropy(), 0, 0
-    proofs: list[bool] = []
-    while new < length and len(proofs) < min(worthwhile + PATIENCE, 2 * length):
-        gains = selection.gains()
-        if not (cut := selection.best(gains, GAIN_SHARE)):
-            break
-        if free and gains[free_places].max() >= FIXED_SHARE * gains[selection.place(cut)]:
-            cut = selection.cut_at(int(free_places[gains[free_places].argmax()]))
-        new += selection.place(cut) not in free
-        proofs.append(_beyond_chance(*selection.evidence(cut), tries))
-        selection.take(cut)
-        before, entropy = entropy, selection.entropy()
-        if proofs[-1] or (worthwhile and entropy < (1 - CLEAR_DROP) * before):
-            worthwhile = len(proofs)
-        report(f"{len(proofs)} cuts, entropy {entropy:.3f}")
-    # The first of two cuts round a narrow band proves nothing alone, nor can a handful of rows prove a cut.
-    paired = all(proof or later for proof, later in zip(proofs, [*proofs[1:], False]))
-    exact = entropy <= TIE and (paired or len(proofs) < table.classes)
-    growth = Growth([], [[] for _ in signals], sum(map(len, signals)), exact)
-    for column, number in selection.chosen[: None if exact else worthwhile]:
-        if (place := selection.place((column, number))) in free:
-            growth.used[column].append(free[place])
-        else:
-            growth.cuts.append((column, signals[column].cut(number)))
-    return growth
+
+    def __init__(self, table: Table, fixed: Cuts, max_bins: int | None, report: Report) -> None:
+        self._y, self._max_bins, self._report = table.y, max_bins, report
+        self._signals = [find_candidates(values, table.y, own) for values, own in zip(table.X.T, fixed)]
+        self._free = {
+            (column, number): value
+            for column, signal in enumerate(self._signals)
+            for number, value in _coinciding(signal, fixed[column])
+        }
+        self.candidates = sum(map(len, self._signals))
+        # Neighbouring candidates give nearly the same test, so a signal counts as a few tries, not thousands.
+        self._tries = max(2, sum(min(len(signal), 24) for signal in self._signals))
+
+    def for_all_classes(self) -> Growth:
+        classes = int(self._y.max()) + 1
+        return self._grow(self._y, BALANCE, min(BASE_LENGTH + 2 * classes, MAX_LENGTH))
+
+    def for_rare_classes(self) -> list[Growth]:
+        """A short list for each of the rarest classes against all others.
+
+        Where common classes overlap, their cuts can fill the main list before a rare fault gets one.
+        """
+        sizes = np.bincount(self._y)
+        rare = [
+            label for label in sizes.argsort(kind="stable") if 1 < sizes[label] < RARE_SHARE * len(self._y)
+        ]
+        sides = ((self._y == label).astype(np.intp) for label in rare[:RARE_CLASSES])
+        return [self._grow(y, RARE_BALANCE, RARE_LENGTH) for y in sides]
+
+    def _grow(self, y: Ints, balance: float, length: int) -> Growth:
+        weights = np.maximum(np.bincount(y), 1) ** -balance
+        selection = Selection(self._signals, y, ratio=True, max_bins=self._max_bins, class_weights=weights)
+        free = list(self._free)
+        places = np.array([selection.place(cut) for cut in free], np.intp)
+        entropy, new, worthwhile = selection.entropy(), 0, 0
+        proofs: list[bool] = []
+        while new < length and len(proofs) < min(worthwhile + PATIENCE, 2 * length):
+            gains = selection.gains()
+            if not (cut := selection.best(gains, GAIN_SHARE)):
+                break
+            if free and gains[places].max() >= FIXED_SHARE * gains[selection.place(cut)]:
+                cut = free[gains[places].argmax()]
+            new += cut not in self._free
+            proofs.append(_beyond_chance(*selection.evidence(cut), self._tries))
+            selection.take(cut)
+            before, entropy = entropy, selection.entropy()
+            if proofs[-1] or (worthwhile and entropy < (1 - CLEAR_DROP) * before):
+                worthwhile = len(proofs)
+            self._report(f"{len(proofs)} cuts, entropy {entropy:.3f}")
+        # The first of two cuts round a narrow band proves nothing alone, and nor do a handful of rows.
+        paired = all(proof or later for proof, later in zip(proofs, [*proofs[1:], False]))
+        exact = entropy <= TIE and (paired or len(proofs) < len(weights))
+        chosen = selection.chosen[: None if exact else worthwhile]
+        return Growth(
+            [
+                (column, self._signals[column].cut(at))
+                for column, at in chosen
+                if (column, at) not in self._free
+            ],
+            [(cut[0], self._free[cut]) for cut in chosen if cut in self._free],
+            exact,
+        )
 
 
 def _coinciding(signal: Candidates, cuts: Sequence[float]) -> list[tuple[int, float]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cellcut.fitting.blocks import mixed_rows, partition, representatives, totals, xlogx
 from cellcut.fitting.candidates import midpoint
-from cellcut.fitting.table import Floats, Ints, Mask, Table, codes_of
+from cellcut.fitting.table import Cuts, Floats, Ints, Mask, Table, codes_of
 
 CELLS = 1 << 20  # class counts merged at a time
 
@@ -71,9 +71,7 @@ def _merge_costs(mass: Floats, upper: Ints, lower: Ints) -> Floats:
     return costs
 
 
-def centred(
-    table: Table, cuts: Sequence[Sequence[float]], given: Sequence[Sequence[float]]
-) -> list[list[float]]:
+def centred(table: Table, cuts: Cuts, given: Cuts) -> list[list[float]]:
     """Move each cut to the middle of the gap between the rows that it is there to separate.
 
     Selection puts a cut next to some reading, often one that other cuts have since dealt with. In the middle

@@ -4,23 +4,21 @@ The proposal depends only on the rows and the fixed cuts, never on the current e
 give the same proposal again, and it is adopted once.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cellcut.errors import InputError
 from cellcut.fitting.auto import choose, stretches
-from cellcut.fitting.table import Floats, Ints, Mask, Table, as_classes, as_matrix, codes_of
+from cellcut.fitting.table import Cuts, Floats, Ints, Mask, Table, as_classes, as_matrix, codes_of
 from cellcut.fitting.tree import class_scores, predict_held_out
 
 MIN_ROWS = 20  # on each side of the split
 MIN_GAIN = 0.02  # in macro-F1,
-STANDARD_ERRORS = 2.0  # and this many times its uncertainty
+STANDARD_ERRORS = 2.0  # and this many times its uncertainty, unless one class gains
+FOUND_GAIN, FOUND_ROWS = 0.3, 3  # this much F1, and this many more rows recognized
 MAX_LOSS = 0.05  # in any one class's F1
 PARTS = 8  # of the held-out rows, for that uncertainty
-
-Cuts = Sequence[Sequence[float]]
 
 
 class Verdict(NamedTuple):
@@ -62,7 +60,10 @@ def refine(X: Any, y: Any, held_out: Any, fixed: Cuts, current: Cuts, max_extra:
     gain = new[judged].mean() - old[judged].mean()
     error = _standard_error(classes[held], before[held], after[held], judged)
     scores = f"held-out macro-F1 {old[judged].mean():.3f} -> {new[judged].mean():.3f} (+-{error:.3f})"
-    if gain < max(MIN_GAIN, STANDARD_ERRORS * error):
+    # A rare fault has too few stretches for a small error, but chance does not pick its rows from the rest.
+    hits = [np.bincount(classes, held & (predicted == classes)) for predicted in (before, after)]
+    found_out = ((new - old >= FOUND_GAIN) & (hits[1] - hits[0] >= FOUND_ROWS)).any()
+    if gain < MIN_GAIN or (gain < STANDARD_ERRORS * error and not found_out):
         return refuse(f"{scores}: not clearly better")
     # A class with no held-out rows can only be judged on the rows that the tree learned from.
     for score, predicted in ((old, before), (new, after)):

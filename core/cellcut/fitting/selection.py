@@ -53,7 +53,7 @@ class Selection:
     def place(self, cut: Cut) -> int:
         return int(self._offsets[cut[0]]) + cut[1]
 
-    def cut_at(self, place: int) -> Cut:
+    def _cut_at(self, place: int) -> Cut:
         column = int(self._offsets.searchsorted(place, side="right")) - 1
         return column, place - int(self._offsets[column])
 
@@ -62,11 +62,11 @@ class Selection:
         if (top := gains.max()) <= TIE:
             return None
         if self._per_split is None:
-            return self.cut_at(first_best(gains))
+            return self._cut_at(first_best(gains))
         mean = gains.sum() / np.count_nonzero(self._open)
         ratios = gains * self._per_split
         ratios *= gains >= max(mean - TIE, share * top, TIE)
-        return self.cut_at(first_best(ratios))
+        return self._cut_at(first_best(ratios))
 
     def evidence(self, cut: Cut) -> tuple[float, int]:
         return self._gains.evidence(cut[0], self.place(cut))

@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 Label = int | float | str
+Cuts = Sequence[Sequence[float]]  # by column, ascending
 Place = tuple[int, float]  # a column, and a cut's value
 Report = Callable[[str], None]
 

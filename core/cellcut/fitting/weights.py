@@ -1,12 +1,11 @@
 """Compensation weights: how much each signal's code should count in a distance or a linear model."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cellcut.fitting.blocks import information_gain
-from cellcut.fitting.table import Floats, Table, codes_of
+from cellcut.fitting.table import Cuts, Floats, Table, codes_of
 
 
 class Weights(NamedTuple):
@@ -15,7 +14,7 @@ class Weights(NamedTuple):
     weights: Floats  # |correlation * gain|, summing to one unless all are zero
 
 
-def compensation(table: Table, target: Floats, cuts: Sequence[Sequence[float]]) -> Weights:
+def compensation(table: Table, target: Floats, cuts: Cuts) -> Weights:
     correlations = np.array([_correlation(values, target) for values in table.X.T])
     gains = np.array(
         [information_gain(codes_of(values, own), table.y) for values, own in zip(table.X.T, cuts)]
