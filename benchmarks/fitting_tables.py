@@ -68,3 +68,17 @@ def tree_predictions(train, y, test, seeds=5):
 
 def macro_f1(truth, predictions):
     return float(np.mean([f1_score(truth, predicted, average="macro") for predicted in predictions]))
+
+
+def cut_count(model):
+    return sum(map(len, model.cuts))
+
+
+def score(parts, fit=None):
+    """Mean macro-F1 of a default tree over splits and five seeds, and mean cuts. No `fit`: raw values."""
+    results = []
+    for X, y, test_X, test_y in parts:
+        model = fit and fit(X, y)
+        train, test = (model.transform(X), model.transform(test_X)) if model else (X, test_X)
+        results.append((macro_f1(test_y, tree_predictions(train, y, test)), cut_count(model) if model else 0))
+    return tuple(np.mean(results, axis=0).tolist())

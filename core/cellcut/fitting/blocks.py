@@ -15,7 +15,7 @@ def xlogx(x: Floats | Ints) -> Floats:
     return result
 
 
-def totals(keys: Ints, weights: Floats | Ints, length: int = 0) -> Floats:
+def totals(keys: Ints, weights: Floats | Ints | Mask, length: int = 0) -> Floats:
     """The sum of the weights for each key."""
     return np.asarray(np.bincount(keys, weights, length), np.float64)
 

@@ -27,8 +27,7 @@ def caim(table: Table, report: Report, *, max_bins: int | None = None, drop_redu
 
 
 def _select(signal: Candidates, table: Table, max_bins: int | None) -> list[int]:
-    y = table.y[signal.slots.argsort()]
-    edges = np.append(0, np.bincount(signal.slots).cumsum())
+    y, edges = signal.in_order(table.y)
     rises = np.empty(len(signal))  # what each candidate adds to the sum of largest^2 / rows
 
     def score(first: int, stop: int) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellcut.fitting.table import Floats, Ints, Mask
+from cellcut.fitting.table import MAX_CLASSES, Floats, Ints, Mask
 
 WORD = 64
 
@@ -28,6 +28,12 @@ class Candidates:
     def missing(self) -> int:
         """The slot of rows with no reading, which is above all others."""
         return len(self) + 1
+
+    def in_order(self, y: Ints) -> tuple[Ints, Ints]:
+        """The rows' classes by ascending slot, and where each slot starts, the missing slot last."""
+        keys = np.sort(self.slots.astype(np.int64) * MAX_CLASSES + y)
+        sizes = np.bincount(keys // MAX_CLASSES, minlength=self.missing)[: self.missing]
+        return keys % MAX_CLASSES, np.append(0, sizes.cumsum())
 
     def cut(self, number: int) -> float:
         return midpoint(float(self.lower[number]), float(self.upper[number]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import lru_cache
 from heapq import heappop, heappush
+from itertools import pairwise
 
 import numpy as np
 
@@ -49,11 +50,9 @@ def chi_square_quantile(confidence: float, freedom: int) -> float:
 
 def _counts(signal: Candidates, y: Ints) -> list[int]:
     units = [1 << FIELD * label for label in range(int(y.max()) + 1)]
-    counts = [0] * (signal.missing + 1)
-    order = signal.slots.argsort()
-    for slot, label in zip(signal.slots[order].tolist(), y[order].tolist()):
-        counts[slot] += units[label]
-    return counts[:-1]
+    labels, edges = signal.in_order(y)
+    rows = [units[label] for label in labels.tolist()]
+    return [sum(rows[start:end]) for start, end in pairwise(edges.tolist())]
 
 
 def _chi_square(lower: int, upper: int) -> float:

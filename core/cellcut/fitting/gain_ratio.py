@@ -1,5 +1,6 @@
 """The `gain-ratio` and `entropy` methods: one selection with two sets of settings."""
 
+from cellcut.fitting.blocks import impurity
 from cellcut.fitting.candidates import find_candidates
 from cellcut.fitting.per_signal import select_alone
 from cellcut.fitting.selection import Selection
@@ -10,14 +11,23 @@ def gain_ratio(
     table: Table, report: Report, *, h_stop: float = 0.05, scope: str = "joint", max_bins: int | None = None
 ) -> Found:
     """Bitmap CCM candidates, chosen by gain ratio among those with at least the mean gain."""
-    return _SCOPES[scope](table, report, True, h_stop, max_bins)
+    return _select(table, report, scope, True, h_stop, max_bins)
 
 
 def entropy(
     table: Table, report: Report, *, h_stop: float = 0.0, scope: str = "joint", max_bins: int | None = None
 ) -> Found:
     """All midpoints as candidates, chosen by gain."""
-    return _SCOPES[scope](table, report, False, h_stop, max_bins)
+    return _select(table, report, scope, False, h_stop, max_bins)
+
+
+def _select(
+    table: Table, report: Report, scope: str, ratio: bool, h_stop: float, max_bins: int | None
+) -> Found:
+    found = _SCOPES[scope](table, report, ratio, h_stop, max_bins)
+    if (start := impurity(table.y * 0, table.y) / len(table.y)) < h_stop:
+        found.notes["reason"] = f"the labels' entropy, {start:.3g} bits, is already under h_stop={h_stop}"
+    return found
 
 
 def _joint(table: Table, report: Report, ratio: bool, h_stop: float, max_bins: int | None) -> Found:
@@ -31,10 +41,6 @@ def _joint(table: Table, report: Report, ratio: bool, h_stop: float, max_bins: i
     order = [(column, signals[column].cut(number)) for column, number in selection.chosen]
     found = Found(by_column(order, len(signals)), sum(map(len, signals)))
     found.trace(entropies, order)
-    if entropies[0] < h_stop:
-        found.notes["reason"] = (
-            f"the labels' entropy, {entropies[0]:.3g} bits, is already under h_stop={h_stop}"
-        )
     return found
 
 

@@ -12,7 +12,7 @@ from cellcut.fitting.table import TIE, Cuts, Ints, Place, Report, Table
 
 BALANCE = 1 / 3  # a row weighs its class's size to the minus this power
 GAIN_SHARE = 0.5  # of the round's largest gain, for a candidate's ratio to count
-FIXED_SHARE = 0.8  # of the chosen candidate's gain, for a fixed cut to be taken instead
+FIXED_SHARE = 0.95  # of the chosen candidate's gain, for a fixed cut to be taken instead
 PATIENCE = 3  # idle cuts in a row end the list
 CLEAR_DROP = (
     0.1  # of the remaining entropy: such a cut is not idle, even if too few rows are left to prove it
@@ -28,6 +28,12 @@ class Growth:
     cuts: list[Place]  # new ones, in the order chosen
     used: list[Place]  # the fixed cuts that were chosen along the way
     exact: bool  # together they separate the classes completely, and none of them looks like chance
+
+
+def rare_classes(y: Ints) -> list[int]:
+    sizes = np.bincount(y)
+    rarest = sizes.argsort(kind="stable").tolist()
+    return [label for label in rarest if 1 < sizes[label] < RARE_SHARE * len(y)][:RARE_CLASSES]
 
 
 class Grower:
@@ -59,11 +65,7 @@ class Grower:
 
         Where common classes overlap, their cuts can fill the main list before a rare fault gets one.
         """
-        sizes = np.bincount(self._y)
-        rare = [
-            label for label in sizes.argsort(kind="stable") if 1 < sizes[label] < RARE_SHARE * len(self._y)
-        ]
-        sides = ((self._y == label).astype(np.intp) for label in rare[:RARE_CLASSES])
+        sides = ((self._y == label).astype(np.intp) for label in rare_classes(self._y))
         return [self._grow(y, RARE_BALANCE, RARE_LENGTH) for y in sides]
 
     def _grow(self, y: Ints, balance: float, length: int) -> Growth:

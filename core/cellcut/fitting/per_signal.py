@@ -35,11 +35,8 @@ class _Intervals:
     """An interval is known by its first candidate, and holds the candidates first..stop-1."""
 
     def __init__(self, signal: Candidates, y: Ints, ratio: bool) -> None:
-        self._y = y[signal.slots.argsort()]
+        self._y, self._edges = signal.in_order(y)
         self._ranks = rank_in_class(self._y)
-        self._edges = np.append(
-            0, np.bincount(signal.slots, minlength=signal.missing)[: signal.missing].cumsum()
-        )
         self._table = xlogx(np.arange(len(y) + 1)) / len(y)
         self._rises = np.diff(self._table)
         self._ratio = ratio

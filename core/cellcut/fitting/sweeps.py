@@ -105,9 +105,8 @@ class SortingSweep:
         """The class rides in the low bits of the sort key."""
         cells, sizes = self._cells, self._block_sizes
         bits = (len(weights) - 1).bit_length()
-        kind = np.int32 if span << bits < 2**31 else np.int64
-        wide: Ints = slots.astype(kind, copy=False)
-        keys = (wide << bits) + cells.label.astype(kind).take(cells.cell)
+        keys: Ints = slots if span << bits < 2**31 else slots.astype(np.int64)
+        keys = (keys << bits) + cells.label.astype(keys.dtype).take(cells.cell)
         keys = self._sorted(keys, self._block, span << bits)
         whole = totals(cells.block, cells.size * weights[cells.label], len(sizes))
         below = weights.take(keys & ((1 << bits) - 1)).cumsum(axis=1)
