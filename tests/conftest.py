@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.site import Site
+
 
 @pytest.fixture(scope="session")
 def data_dir():
@@ -10,3 +12,9 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the public data sets: set CELLCUT_DATA to their folder (see docs/benchmarks.md)")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path) as site:
+        yield site

@@ -42,7 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="cellcut",
         description="Battery telemetry over MQTT in a few bits a row.",
-        epilog="Exit status: 0 for success, 2 for a bad config, model, log or argument, 1 for any other failure.",
+        epilog="Exit status: 0 for success, 2 for a bad config, model, log or argument, else 1.",
     )
     top.add_argument("--version", action="version", version=f"cellcut {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -44,7 +44,6 @@ class Subscription(_Client):
 
     def __init__(self, broker: Broker, topic_filter: str, client_id: str | None = None) -> None:
         super().__init__("subscriber", broker, client_id)
-        self.subscribed = False
         self._batch: list[Message] = []
         self._owed: list[int] = []
         if client_id:
@@ -56,19 +55,22 @@ class Subscription(_Client):
     def stop_on_signals(self) -> None:
         self.loop.catch(signal.SIGTERM, signal.SIGINT)
 
+    def poll(self, until: float) -> list[Message]:
+        """Acknowledge what the last call returned, then wait for more."""
+        self._acknowledge()
+        self.turn(until)
+        batch, self._batch = self._batch, []
+        return batch
+
     def batches(self, seconds: float = inf, idle_seconds: float = inf) -> Iterator[list[Message]]:
         """Messages as they come. A batch is acknowledged when the caller asks for the next."""
         end, idle_end = time.monotonic() + seconds, time.monotonic() + idle_seconds
         try:
             while not self.loop.signals and time.monotonic() < min(end, idle_end):
-                self.turn(min(end, idle_end))
-                if self._batch:
-                    batch, self._batch = self._batch, []
+                if batch := self.poll(min(end, idle_end)):
                     yield batch
                     idle_end = time.monotonic() + idle_seconds
-                for mid in self._owed:
-                    self.link.client.ack(mid, 1)
-                self._owed.clear()
+            self._acknowledge()
             if not self.link.connections and not self.loop.signals:
                 raise ConnectionError(
                     f"cannot connect to {self.link.broker.url}: {self.link.error or 'no answer'}"
@@ -76,8 +78,12 @@ class Subscription(_Client):
         finally:
             self.link.close()
 
+    def _acknowledge(self) -> None:
+        for mid in self._owed:
+            self.link.client.ack(mid, 1)
+        self._owed.clear()
+
     def _subscribed(self) -> None:
-        self.subscribed = True
         if self.link.denied:
             self.refusal = f"the subscription to {self.link.denied[0]!r}"
 

@@ -38,6 +38,7 @@ class Broker(Section, frozen=True, kw_only=True):
     password_credential: str | None = None
     tls: Tls = Tls()
     keepalive_seconds: Annotated[int, Meta(ge=1, le=65535)] = 60
+    retry_seconds: Positive = 5  # the longest wait between attempts to connect
 
     def __post_init__(self) -> None:
         given = [key for key in PASSWORD_KEYS if getattr(self, key)]
@@ -79,6 +80,7 @@ class Uplink(Broker, frozen=True, kw_only=True):
     frame_seconds: Positive = 600
     single_topic: bool = False
     keepalive_seconds: Annotated[int, Meta(ge=1, le=65535)] = 240
+    retry_seconds: Positive = 60
     window: Annotated[int, Meta(ge=1, le=10000)] = 20
     ack_seconds: Positive = 20
     backlog_per_second: Positive = 200

@@ -197,11 +197,15 @@ class Daemon:
         self._store.close()
 
     def _report(self) -> dict[str, Any]:
-        now = time.monotonic()
-        self._source.count_notes(now)
+        now, source = time.monotonic(), self._source
+        source.count_notes(now)
         return {
-            **self._gateway.report(self._source.problems, now, time.time()),
+            **self._gateway.report(source.problems, now, time.time()),
             "uptime_seconds": round(now - self._started),
-            "source": {**describe_link(self._source.link), "messages": self._source.messages},
+            "source": {
+                **describe_link(source.link),
+                "subscribed": source.link.subscribed,
+                "messages": source.messages,
+            },
             "uplink": {**describe_link(self._uplink.link), "bytes": self._uplink.sent_bytes},
         }

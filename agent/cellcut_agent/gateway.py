@@ -1,4 +1,4 @@
-"""The daemon without its sockets and clocks: rows in, commits, publishes out. `simulate` runs the same object."""
+"""The daemon without its sockets and clocks: rows in, commits, publishes out. `simulate` runs it too."""
 
 import logging
 import os

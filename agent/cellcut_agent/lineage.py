@@ -1,4 +1,4 @@
-"""Which model a gateway starts with: the deployed file under today's config, or its own refinement of that."""
+"""Which model a gateway starts with: the deployed file under today's config, or its own refit of that."""
 
 import hashlib
 import json
@@ -68,7 +68,7 @@ def configured(config: Config, model: Model | None) -> Model:
             unit=section.unit,
             limits=section.limits,
             step=section.step,
-            hysteresis=section.hysteresis,
+            hysteresis=section.hysteresis or 0.0,
         )
         unguarded = not (signal.normal or signal.step or (signal.hysteresis and signal.cuts))
         signals.append(replace(signal, exact=section.exact or section.names_a_cell or unguarded))

@@ -48,12 +48,12 @@ class Link:
         self.name, self.broker, self.client_id = name, broker, broker.client_id or client_id
         self.session_seconds = 0  # how long the server keeps our subscriptions and queue; 0 for not at all
         self.will: tuple[str, bytes, bool] | None = None
-        self.on_up: Callable[[Properties], None] = _ignore
+        self.on_up: Callable[[Properties | None], None] = _ignore
         self.on_down: Callable[[bool], None] = _ignore  # told whether the server ended it
         self.on_message: Callable[[Any, Any, MQTTMessage], None] = _ignore
         self.on_published: Callable[[int, ReasonCode], None] = _ignore
         self.on_subscribed: Callable[[], None] = _ignore
-        self.up = False
+        self.up = self.subscribed = False
         self.error: str | None = None  # why it is not up
         self.denied: list[str] = []  # filters that the server would not subscribe to
         self.connections = 0
@@ -82,6 +82,7 @@ class Link:
             for name, code in zip(filters, codes):
                 if code.value != 1:
                     log.warning("%s: subscribing to %r at QoS 1 gave: %s", self.name, name, code)
+            self.subscribed = True
             self.on_subscribed()
 
         self.client.on_subscribe = answered
@@ -128,7 +129,7 @@ class Link:
         else:
             self._failures, self._flaps = self._failures + 1, 0
             wait = FIRST_WAIT * 1.5 ** min(self._failures, 32)
-        self.deadline = now + min(wait, 5) * random.uniform(0.6, 1)
+        self.deadline = now + min(wait, self.broker.retry_seconds) * random.uniform(0.6, 1)
         if why != self.error:
             log.warning(
                 "%s: %s %s: %s", self.name, "lost" if was_up else "cannot reach", self.broker.url, why
@@ -160,7 +161,7 @@ class Link:
             self._loop.forget(self._socket.fileno())
             self._socket.close()
         self._client = self._socket = self._verdict = None
-        self.up = self._writing = False
+        self.up = self.subscribed = self._writing = False
 
     def _connect(self) -> None:
         """In its own thread: name lookup, TCP and TLS all block."""
@@ -175,7 +176,7 @@ class Link:
                 client.will_set(self.will[0], self.will[1], 1, self.will[2])
             options: dict[str, Any] = {}
             if self.version == V5:
-                properties = Properties(PacketTypes.CONNECT)
+                properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
                 if self.session_seconds:
                     properties.SessionExpiryInterval = self.session_seconds
                     properties.ReceiveMaximum = RECEIVE_MAXIMUM
@@ -217,7 +218,7 @@ class Link:
             if self._flaps < SUSPICIOUS_FLAPS:
                 self.error = None
                 log.info("%s: connected to %s with MQTT %s", self.name, self.broker.url, self.protocol)
-            self.on_up(properties or Properties(PacketTypes.CONNACK))
+            self.on_up(properties)
 
     @property
     def protocol(self) -> str:

@@ -103,7 +103,7 @@ class Outbox:
         """
         suspect = next(iter(self.in_flight.values()), None)
         if suspect and by_peer:
-            self._strikes = Counter({key: count for key, count in self._strikes.most_common(16)})
+            self._strikes = Counter(dict(self._strikes.most_common(16)))
             self._strikes[suspect.key] += 1
             alone = len(self.in_flight) == 1 and (self._proven or suspect.key == "status")
             if self._strikes[suspect.key] >= STRIKES and alone:

@@ -6,7 +6,7 @@ takes over between frames, with nothing to flush.
 
 import heapq
 from collections.abc import Callable, Iterable, Sequence
-from math import inf
+from math import inf, nan
 
 import msgspec
 
@@ -44,6 +44,7 @@ class _Vehicle(Stream):
 
     watch: Watch
     draft: Row | None = None  # the row being assembled
+    assembled: Row | None = None  # the one before it
     draft_due = frame_due = capture_due = inf
     queued = inf  # when the timer heap will next look at this vehicle
     saved = 0  # rows of the open frame that the store has
@@ -59,6 +60,8 @@ class Pipeline:
         self.effects = Effects()
         self._config, self._period, self._new_id = config, period, new_id
         self._frame_rows = config.uplink.frame_rows
+        derivations = enumerate(section.derivation for section in config.signals.values())
+        self._mixed = [index for index, key in derivations if key in ("difference", "product", "spread")]
         self._vehicles: dict[str, _Vehicle] = {}
         self._touched: set[_Vehicle] = set()
         self._timers: list[tuple[float, str]] = []
@@ -88,9 +91,10 @@ class Pipeline:
         """Take a row or, where rows are assembled, the latest draft of one."""
         vehicle = self._vehicles.get(name) or self._add(name)
         self._touched.add(vehicle)
-        alarms = vehicle.watch.check(row, now)
-        if self._period is None or alarms:
-            self._append(vehicle, row, alarms, now)
+        if self._period is None:
+            self._append(vehicle, row, vehicle.watch.check(row, now), now)
+        elif alarms := vehicle.watch.check(self._unmixed(vehicle, row), now):
+            self._append(vehicle, row, [*alarms, *self._check_mixed(vehicle, row, now)], now)
         else:
             if vehicle.draft is None:
                 vehicle.draft_due = self._schedule(vehicle, now + self._period)
@@ -149,6 +153,19 @@ class Pipeline:
         if message.model == self.model.id:
             self.effects.models[message.model] = self.model
 
+    def _unmixed(self, vehicle: _Vehicle, draft: Row) -> Row:
+        """Between two messages a difference may mix a new reading with an old one, so it waits for the row."""
+        if not self._mixed:
+            return draft
+        values = list(draft.values)
+        for index in self._mixed:
+            values[index] = vehicle.assembled.values[index] if vehicle.assembled else nan
+        return Row(draft.time, draft.label, values)
+
+    def _check_mixed(self, vehicle: _Vehicle, row: Row, now: float) -> Sequence[Alarm]:
+        vehicle.assembled = row
+        return vehicle.watch.check(row, now) if self._mixed else ()
+
     def _append(self, vehicle: _Vehicle, row: Row, alarms: Sequence[Alarm], now: float) -> None:
         self.rows += 1
         if vehicle.draft:
@@ -157,7 +174,7 @@ class Pipeline:
         rows.append(row)
         if alarms:
             self.alarms += [(vehicle.vehicle, alarm) for alarm in alarms]
-            if vehicle.start_capture([alarm.trigger for alarm in alarms], vehicle.watch.clock):
+            if vehicle.start_capture([alarm.trigger for alarm in alarms]):
                 vehicle.capture_due = self._schedule(
                     vehicle, min(vehicle.capture_due, now + FOLLOW_UP_SECONDS)
                 )
@@ -178,7 +195,7 @@ class Pipeline:
     def _expire(self, vehicle: _Vehicle, now: float, until: float) -> None:
         if vehicle.draft and vehicle.draft_due <= until:
             self._touched.add(vehicle)
-            self._append(vehicle, vehicle.draft, (), now)
+            self._append(vehicle, vehicle.draft, self._check_mixed(vehicle, vehicle.draft, now), now)
         if vehicle.frame_due <= until:
             self._touched.add(vehicle)
             self._close(vehicle)

@@ -1,4 +1,4 @@
-"""Runs a refit in a fresh process at the lowest priority, so that it can neither stall nor take down ingest."""
+"""Runs a refit in a fresh process at the lowest priority, where it cannot stall or take down ingest."""
 
 import contextlib
 import os

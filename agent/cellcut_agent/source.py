@@ -68,6 +68,7 @@ class Source:
         self._unsaved = 0
         self._first_at = self._last_at = 0.0
         self._logged_at: dict[str, float] = {}
+        self._poll_at = inf
         self._forget()
 
     @property
@@ -116,7 +117,7 @@ class Source:
         return min(self.link.deadline, self._poll_at)
 
     def _start(self) -> None:
-        """A filter stays in a persistent session until it is unsubscribed, so the store remembers each one."""
+        """A filter stays in a persistent session until it is unsubscribed, so the store remembers each."""
         filters = self._intake.filters
         abandoned = sorted(set(self._gateway.store.db.get("filters", list[str]) or ()) - set(filters))
         self._remember([*filters, *abandoned])

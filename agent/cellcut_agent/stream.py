@@ -15,10 +15,8 @@ from cellcut.row import Row
 from cellcut_agent.config import Config
 from cellcut_agent.triggers import Trigger
 
-# A capture's budget is stated for rows of this many values, and grows with wider ones.
-BUDGET_WIDTH = 10
-# However few rows come, a budget is earned back in this many seconds.
-BUDGET_SECONDS = 30 * 86400
+# With whole arrays one capture outweighs a budget, yet a fault that comes back must be captured again.
+FREE_CAPTURES = 2
 
 
 class Priority(IntEnum):
@@ -70,18 +68,16 @@ class Stream:
         self.rows = []
         return rows
 
-    def start_capture(self, triggers: Sequence[Trigger], clock: float) -> bool:
+    def start_capture(self, triggers: Sequence[Trigger]) -> bool:
         """Capture the rows round the latest one, if any of its triggers has bytes left."""
         raw, count = self._config.raw, self.framed + len(self.rows)
         for trigger in triggers:
-            rows, then = trigger.spent_at
-            earned = (count - rows) * raw.refill_bytes_per_row + (
-                clock - then
-            ) / BUDGET_SECONDS * raw.budget_bytes
-            trigger.spent, trigger.spent_at = max(trigger.spent - earned, 0), (count, clock)
+            earned = (count - trigger.spent_at) * raw.refill_bytes_per_row
+            trigger.spent, trigger.spent_at = max(trigger.spent - earned, 0), count
         payer = min(triggers, key=lambda trigger: trigger.spent)
-        if payer.spent >= raw.budget_bytes:
+        if not raw.budget_bytes or (payer.spent >= raw.budget_bytes and payer.captures >= FREE_CAPTURES):
             return False
+        payer.captures += 1
         if not self.capture_end:
             self._captured = max(self._captured, count - 1 - raw.rows_before)
         self._payer, self.capture_end = payer, count + raw.rows_after
@@ -94,10 +90,9 @@ class Stream:
         end = min(self.capture_end, self.framed + len(self.rows))
         rows = (self._history + self.rows)[max(self._captured - first, 0) : end - first]
         if rows:
-            width = max(_width(row) for row in rows)
             size = self._send_raws(model, rows)
             if self._payer:
-                self._payer.spent += size / max(width / BUDGET_WIDTH, 1)
+                self._payer.spent += size
         self._captured = end
         if end == self.capture_end:
             self.capture_end = 0
@@ -144,7 +139,3 @@ class Stream:
 
 def _fits(rows: list[Row], width: int) -> bool:
     return len(rows) == 1 or (len(rows) <= MAX_ROWS and len(rows) * width <= MAX_VALUES)
-
-
-def _width(row: Row) -> int:
-    return len(row.values) + sum(len(numbers) for numbers, _ in (row.arrays or {}).values())

@@ -34,6 +34,7 @@ class Trigger:
         "_rows",
         "_seen_at",
         "_sustained",
+        "captures",
         "spent",
         "spent_at",
     )
@@ -43,8 +44,9 @@ class Trigger:
         self._count = self._rows = 0
         self._fired_at = self._seen_at = -inf
         self._owed = self._sustained = False
+        self.captures = 0
         self.spent = 0.0  # capture bytes, less what has been earned back,
-        self.spent_at = (0, 0.0)  # as of this row count and clock
+        self.spent_at = 0  # as of this row count
 
     @property
     def settled(self) -> bool:

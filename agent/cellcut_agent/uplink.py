@@ -51,7 +51,7 @@ class Uplink:
     def _expect_answer(self, now: float) -> None:
         self._answer_by = now + self._gateway.config.uplink.ack_seconds
 
-    def _up(self, offer: Properties) -> None:
+    def _up(self, offer: Properties | None) -> None:
         """paho reads none of these limits."""
         limits = Limits(
             getattr(offer, "ReceiveMaximum", 65535),

@@ -23,9 +23,14 @@ LABEL, LIMIT, FAR, JUMP, MISSING = map(CAUSES.index, ("label", "limit", "far", "
 JUMP_MS = 120_000  # a move of one width within this time is a jump,
 JUMP_LANDING = 0.5  # if it ends at least this many widths outside the range
 DRIFT_WIDTHS = 1  # a slow drift is reported here, once, before it gets far
-DRIFT_QUIET = 7 * 86400
 ESCALATIONS = (1, 4, 16)  # times `far_widths`
 MAX_LABEL_TRIGGERS = 32
+
+# A signal that ages or follows the seasons drifts and jumps near its range day after day. That soon stops
+# being news. Getting far out never does.
+WEEK = 7 * 86400
+DRIFT_PACING = Pacing(quiet=WEEK, free=1, first_wait=inf, longest_wait=inf)
+JUMP_PACING = Pacing(quiet=WEEK, free=2, first_wait=WEEK, longest_wait=inf)
 
 
 def calm_labels(config: Config) -> set[Label]:
@@ -104,7 +109,9 @@ class Rules:
 
     def pacing(self, condition: Condition) -> Pacing:
         if condition.kind == FAR and abs(condition.level) == 1:
-            return Pacing(DRIFT_QUIET, 1, inf, inf)
+            return DRIFT_PACING
+        if condition.kind == JUMP and not condition.detail:
+            return JUMP_PACING
         return self._declared if condition.kind in (LABEL, LIMIT) else self._inferred
 
 
@@ -137,7 +144,7 @@ class Watch:
     """One vehicle's state."""
 
     def __init__(self, rules: Rules) -> None:
-        self.clock = 0.0  # seconds, by row times or the monotonic clock, whichever has moved more
+        self._clock = 0.0  # seconds, by row times or the monotonic clock, whichever has moved more
         self._clock_at: tuple[int, float] | None = None
         self._previous: Row | None = None
         self._previous_now = 0.0
@@ -179,8 +186,8 @@ class Watch:
     def _advance(self, time: int, now: float) -> float:
         then, was = self._clock_at or (time, now)
         self._clock_at = time, now
-        self.clock += max(abs(time - then) / 1000, now - was)
-        return self.clock
+        self._clock += max(abs(time - then) / 1000, now - was)
+        return self._clock
 
     def _inspect(self, row: Row, now: float) -> list[Alarm]:
         previous = self._previous
@@ -196,7 +203,7 @@ class Watch:
             state = self._signals.get(index) or (_Conditions() if holding else None)
             if state:
                 self._signals[index] = state
-                fired = state.update(self._rules, holding, self.clock, before)
+                fired = state.update(self._rules, holding, self._clock, before)
                 if index in self._unseen:  # a first reading has crossed nothing
                     fired = [condition for condition in fired if condition.detail is None]
                 for condition in _worst(fired):
@@ -229,7 +236,8 @@ class Watch:
                     abs(row.time - past.time) <= JUMP_MS
                     and (value - past.values[index]) * side >= thresholds.width
                 ):
-                    return [*found, Condition(JUMP, side)]
+                    far = any(held.kind == FAR and abs(held.level) > 1 for held in found)
+                    return [*found, Condition(JUMP, side, far)]
         return found
 
     def _inspect_label(self, label: Label, before: float) -> list[Alarm]:
@@ -242,7 +250,7 @@ class Watch:
                 condition = Condition(LABEL, 0)
             easing = isinstance(label, int | float) and isinstance(was, int | float) and label < was
             holding = [] if label in calm or (easing and was not in calm) else [condition]
-        fired = state.update(self._rules, holding, self.clock, before)
+        fired = state.update(self._rules, holding, self._clock, before)
         return [Alarm(Cause(LABEL), state.triggers[condition]) for condition in fired]
 
 

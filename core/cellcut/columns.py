@@ -1,4 +1,4 @@
-"""The three kinds of column in a frame: levels, times and exact readings. Each is written beside its reader."""
+"""The three kinds of column in a frame: levels, times and exact readings. Each writer has its reader."""
 
 import struct
 from collections.abc import Sequence

@@ -25,6 +25,8 @@ __all__ = ["MISSING", "Kind", "Model", "Signal"]
 
 FILE_FORMAT = 1
 
+_DECODING_KEYS = ("name", "unit", "learned", "extra", "limits", "normal", "step", "exact", "hysteresis")
+
 Kind = Literal["warm-up", "unsupervised", "supervised"]
 
 
@@ -90,7 +92,10 @@ class Model(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     @cached_property
     def definition(self) -> bytes:
         """All that decoding needs and nothing about the fit, as the JSON that subscribers receive."""
-        signals = [msgspec.to_builtins(replace(signal, weight=None, sign=1)) for signal in self.signals]
+        signals = [
+            {key: value for key in _DECODING_KEYS if (value := getattr(signal, key)) or key == "name"}
+            for signal in self.signals
+        ]
         text = json.dumps({"signals": signals, "labels": self.labels}, separators=(",", ":"))
         # 55 and 55.0 are one cut, so they must make one id.
         return json.dumps(json.loads(text, parse_float=_shortest), separators=(",", ":")).encode()

@@ -95,7 +95,7 @@ class Spool:
         return next((spooled for spooled in waiting if spooled.id not in self.delivered), None)
 
     def shrink(self, target: int, cause: str, wall: float) -> dict[str, int]:
-        """Drop the oldest of the least important messages until `target` bytes are left, and declare the gaps.
+        """Drop the oldest of the least important messages down to `target` bytes, and declare the gaps.
 
         Returns the losses to count.
         """

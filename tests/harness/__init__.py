@@ -1,0 +1,1 @@
+"""Real brokers, proxies and processes on loopback, for the tests and the benchmarks."""

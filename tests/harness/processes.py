@@ -1,0 +1,86 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from cellcut_agent import config_file, status
+from harness.waiting import wait_for
+
+CELLCUT = [sys.executable, "-m", "cellcut_agent"]
+
+
+def cellcut(*arguments, expect=0, **options):
+    done = subprocess.run(
+        [*CELLCUT, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options
+    )
+    assert done.returncode == expect, done.stderr
+    return done
+
+
+class Process:
+    """A cellcut command in the background. `prelude` is Python to run first, to put a fault into it."""
+
+    def __init__(self, folder, name, arguments, prelude=None, env=None):
+        self._log, self._output = folder / f"{name}.log", folder / f"{name}.out"
+        main = "from cellcut_agent.cli import main; raise SystemExit(main())"
+        program = [sys.executable, "-c", f"{prelude}\n{main}"] if prelude else CELLCUT
+        self._command, self._env = [*program, *map(str, arguments)], {**os.environ, **(env or {})}
+        self._env.pop("JOURNAL_STREAM", None)
+        self.process = None
+
+    def start(self):
+        with self._log.open("a") as log, self._output.open("a") as output:
+            self.process = subprocess.Popen(self._command, stdout=output, stderr=log, env=self._env)
+        return self
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def printed(self, kind):
+        lines = self._output.read_text().split("\n")[:-1]
+        return [event for event in map(json.loads, lines) if event["type"] == kind]
+
+    def terminate(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def figure(self, file, key):
+        """A number from /proc, such as ("status", "VmRSS") in kB."""
+        lines = Path(f"/proc/{self.process.pid}/{file}").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+
+
+class Daemon(Process):
+    def __init__(self, path, prelude=None, env=None):
+        super().__init__(path.parent, path.stem, ["run", path], prelude, env)
+        self.path = path
+        self.state = Path(config_file.load(path).state_dir)
+
+    def status(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return status.ask(str(self.state))
+        except OSError:
+            return None
+
+    def until(self, condition, seconds=60):
+        """The first status that meets the condition."""
+
+        def met():
+            report = self.status()
+            return report and condition(report) and report
+
+        return wait_for(met, seconds, lambda: f"{self.status()}\n{self.log}")
+
+    def ready(self, uplink=True):
+        self.until(
+            lambda report: report["source"]["subscribed"] and (report["uplink"]["connected"] or not uplink)
+        )
+        return self
