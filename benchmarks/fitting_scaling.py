@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from cellcut.fitting import METHODS, fit
+from common import print_table
 
 PER_SIGNAL = "gain-ratio/per-signal"
 SHAPES = [(50_000, 10), (500_000, 10), (50_000, 130)]
@@ -41,23 +42,24 @@ def measure(name, rows, columns, labels):
     return seconds, memory, sum(len(signal.learned) for signal in model.signals)
 
 
+def lines(names, shapes):
+    sizes = (f"{rows:,} x {columns}" for rows, columns in shapes)
+    yield "method", "labels", *sizes, "time, 10x rows", "memory, 10x rows"
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for name in names:
+            for labels in ("signal", "noise"):
+                small, large, _ = results = [pool.apply(measure, (name, *shape, labels)) for shape in shapes]
+                cells = (f"{seconds:.2f} / {mb:.0f} / {cuts:,}" for seconds, mb, cuts in results)
+                yield name, labels, *cells, f"{large[0] / small[0]:.1f}x", f"{large[1] / small[1]:.1f}x"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--shrink", type=int, default=1, help="divide the rows by this, for a quick look")
     parser.add_argument("--methods", default=",".join([*METHODS, PER_SIGNAL]))
     arguments = parser.parse_args()
     shapes = [(rows // arguments.shrink, columns) for rows, columns in SHAPES]
-    sizes = " | ".join(f"{rows:,} x {columns}" for rows, columns in shapes)
-    print("CPU seconds / MB / cuts\n")
-    print(f"| method | labels | {sizes} | time, 10x rows | memory, 10x rows |\n|---|---|---|---|---|---|---|")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in arguments.methods.split(","):
-            for labels in ("signal", "noise"):
-                results = [pool.apply(measure, (name, *shape, labels)) for shape in shapes]
-                cells = " | ".join(f"{seconds:.2f} / {mb:.0f} / {cuts:,}" for seconds, mb, cuts in results)
-                small, large, _ = results
-                growth = f"{large[0] / small[0]:.1f}x | {large[1] / small[1]:.1f}x"
-                print(f"| {name} | {labels} | {cells} | {growth} |", flush=True)
+    print_table("CPU seconds / MB / cuts", lines(arguments.methods.split(","), shapes))
 
 
 if __name__ == "__main__":

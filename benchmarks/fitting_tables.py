@@ -67,7 +67,9 @@ def tree_predictions(train, y, test, seeds=5):
 
 
 def macro_f1(truth, predictions):
-    return float(np.mean([f1_score(truth, predicted, average="macro") for predicted in predictions]))
+    """Over the classes that the test rows hold."""
+    classes = np.unique(truth)
+    return float(np.mean([f1_score(truth, each, labels=classes, average="macro") for each in predictions]))
 
 
 def cut_count(model):

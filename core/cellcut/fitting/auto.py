@@ -16,6 +16,7 @@ from cellcut.fitting.tree import class_scores, cross_predict
 
 FOLDS = 3
 PRICE = 0.002  # the macro-F1 that one more cut must earn
+RESCUE_GAIN = 0.5  # in a rare class's F1, for which its own cuts stay whatever the overall score says
 SIZE_STEP = 1.45  # between the lengths of the list that are tried
 
 
@@ -43,10 +44,11 @@ def choose(
     """At most `max_cuts` cuts to add to the `fixed` ones."""
     grower = Grower(table, fixed, max_bins, report)
     main = grower.for_all_classes()
-    lists = [main] if main.exact and max_cuts is None else [main, *grower.for_rare_classes()]
+    rare = {} if main.exact and max_cuts is None else grower.for_rare_classes()
+    lists = [main, *rare.values()]
     grown = any(growth.cuts for growth in lists)
     used = by_column({cut for growth in lists for cut in growth.used}, len(fixed))
-    kept = _Trials(table, lists, fixed, used, report).choose(max_cuts, max_bins) if grown else []
+    kept = _Trials(table, lists, fixed, used, report).choose(main, rare, max_cuts, max_bins) if grown else []
     cuts = centred(table, by_column(kept, len(fixed)), used)
     # Centring keeps a column's cuts in order, so each can be found again by its rank.
     moved = dict(zip(sorted(kept), ((column, cut) for column, own in enumerate(cuts) for cut in own)))
@@ -72,7 +74,7 @@ class _Trials:
     """Scores subsets of the grown cuts, on one row for each group that none of them can tell apart."""
 
     def __init__(self, table: Table, lists: list[Growth], fixed: Cuts, used: Cuts, report: Report) -> None:
-        self._lists, self._fixed, self._used, self._report = lists, fixed, used, report
+        self._fixed, self._used, self._report = fixed, used, report
         grown = list({cut for growth in lists for cut in growth.cuts})
         self._sizes = np.bincount(table.y, minlength=table.classes)
         folds = stretches(table.y, FOLDS)
@@ -80,23 +82,35 @@ class _Trials:
         sample = representatives(alike)
         self._rows, self._y, self._folds = np.bincount(alike), table.y[sample], folds[sample]
         self._columns = table.X[sample].T.copy()
-        self._scores: dict[frozenset[Place], float] = {}
+        self._scores: dict[frozenset[Place], Floats] = {}
 
-    def choose(self, max_cuts: int | None, max_bins: int | None) -> list[Place]:
+    def choose(
+        self, main: Growth, rare: dict[int, Growth], max_cuts: int | None, max_bins: int | None
+    ) -> list[Place]:
         """The cuts to keep, most needed first."""
-        main, *rare = self._lists
+
+        def fits(cuts: list[Place]) -> bool:
+            return max_bins is None or max(map(len, by_column(cuts, len(self._fixed)))) < max_bins
+
         if main.exact:
             needed = self._needed(main.cuts)
             if max_cuts is None or len(needed) <= max_cuts:
                 return needed
         # Shorten before pruning: in an overgrown partition, cuts that fit noise look as needed as any.
         cuts = self._best_start(main.cuts)
-        for growth in rare:
-            more = list({*cuts, *self._needed(growth.cuts)})
-            fits = max_bins is None or max(map(len, by_column(more, len(self._fixed)))) < max_bins
-            if fits and self._score(more) > self._score(cuts):
+        own_cuts = {label: self._needed(growth.cuts) for label, growth in rare.items()}
+        for own in own_cuts.values():
+            if fits(more := list({*cuts, *own})) and self._score(more) > self._score(cuts):
                 cuts = more
-        return self._best_start(self._needed(cuts)[:max_cuts])
+        cuts = self._best_start(self._needed(cuts)[:max_cuts])
+        # A tree that first sorts out the common classes scatters a dozen fault rows over its leaves, and
+        # cannot use their cuts. Those still tell the fault apart, as a tree with no others shows.
+        for label, own in own_cuts.items():
+            more = list(dict.fromkeys([*own, *cuts]))[:max_cuts]
+            wanted = self._class_scores(cuts)[label] + RESCUE_GAIN
+            if wanted <= 1 and fits(more) and self._class_scores(own)[label] >= wanted:
+                cuts = more
+        return cuts
 
     def _best_start(self, cuts: list[Place]) -> list[Place]:
         best, top = [], self._score([])
@@ -106,13 +120,15 @@ class _Trials:
         return best
 
     def _score(self, cuts: list[Place]) -> float:
+        return float(self._class_scores(cuts)[self._sizes > 0].mean()) - PRICE * len(cuts)
+
+    def _class_scores(self, cuts: list[Place]) -> Floats:
         key = frozenset(cuts)
         if key not in self._scores:
             self._report(f"trying {len(cuts)} cuts on held-out rows")
             codes = self._codes(self._columns, cuts, self._fixed)
             predicted = cross_predict(codes, self._y, self._rows, self._folds, self._sizes[self._y] < FOLDS)
-            scores = class_scores(self._y, predicted, len(self._sizes), self._rows)
-            self._scores[key] = scores[self._sizes > 0].mean() - PRICE * len(cuts)
+            self._scores[key] = class_scores(self._y, predicted, len(self._sizes), self._rows)
         return self._scores[key]
 
     def _needed(self, cuts: list[Place]) -> list[Place]:

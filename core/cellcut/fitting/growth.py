@@ -14,9 +14,7 @@ BALANCE = 1 / 3  # a row weighs its class's size to the minus this power
 GAIN_SHARE = 0.5  # of the round's largest gain, for a candidate's ratio to count
 FIXED_SHARE = 0.95  # of the chosen candidate's gain, for a fixed cut to be taken instead
 PATIENCE = 3  # idle cuts in a row end the list
-CLEAR_DROP = (
-    0.1  # of the remaining entropy: such a cut is not idle, even if too few rows are left to prove it
-)
+CLEAR_DROP = 0.1  # of the remaining entropy: such a cut is not idle, even with too few rows left to prove it
 BASE_LENGTH, MAX_LENGTH = 30, 128  # the list holds at most the base plus two cuts a class
 RARE_SHARE = 0.02  # of the rows: a smaller class gets a list of its own,
 RARE_CLASSES = 4  # if it is among this many rarest
@@ -60,13 +58,15 @@ class Grower:
         classes = int(self._y.max()) + 1
         return self._grow(self._y, BALANCE, min(BASE_LENGTH + 2 * classes, MAX_LENGTH))
 
-    def for_rare_classes(self) -> list[Growth]:
+    def for_rare_classes(self) -> dict[int, Growth]:
         """A short list for each of the rarest classes against all others.
 
         Where common classes overlap, their cuts can fill the main list before a rare fault gets one.
         """
-        sides = ((self._y == label).astype(np.intp) for label in rare_classes(self._y))
-        return [self._grow(y, RARE_BALANCE, RARE_LENGTH) for y in sides]
+        return {
+            label: self._grow((self._y == label).astype(np.intp), RARE_BALANCE, RARE_LENGTH)
+            for label in rare_classes(self._y)
+        }
 
     def _grow(self, y: Ints, balance: float, length: int) -> Growth:
         weights = np.maximum(np.bincount(y), 1) ** -balance
