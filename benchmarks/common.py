@@ -1,13 +1,30 @@
-"""What the benchmarks share: where the public data is, and how results are printed."""
+"""What the benchmarks share."""
 
+import contextlib
 import os
+import tempfile
 from pathlib import Path
+
+from harness.site import Site
 
 
 def data_folder():
-    if not Path(folder := os.environ.get("CELLCUT_DATA") or "/dev/null").is_dir():
+    if not Path(folder := os.environ.get("CELLCUT_DATA") or os.devnull).is_dir():
         raise SystemExit("set CELLCUT_DATA to the folder of the public data sets (see docs/benchmarks.md)")
     return Path(folder)
+
+
+@contextlib.contextmanager
+def temporary_site():
+    """In /var/tmp, because /tmp is often in memory, where a commit costs nothing."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Site(Path(folder)) as site:
+        yield site
+
+
+def cpu_seconds(program):
+    """Of all its threads, user and system, to the nanosecond."""
+    threads = Path(f"/proc/{program.process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 def print_table(title, lines):

@@ -7,11 +7,10 @@ import argparse
 import json
 import random
 import sys
-import tempfile
 import time
-from pathlib import Path
 from typing import NamedTuple
 
+from common import temporary_site
 from harness.packets import Feeder
 from harness.site import START, Site, reading
 from harness.waiting import wait_for
@@ -87,7 +86,7 @@ def main() -> int:
     parser.add_argument("--protocol", choices=["3.1.1", "5"], default="3.1.1")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
+    with temporary_site() as site:
         result = run(site, options.rows, options.faults, options.protocol, options.seed)
     tenth = max(len(result.resident_kb) // 10, 1)
     early, late = max(result.resident_kb[:tenth]) / 1024, max(result.resident_kb[-tenth:]) / 1024

@@ -20,6 +20,7 @@ source:                           # the broker that the battery publishes to
   protocol: 3.1.1                 # default; or 5, or auto
   session_seconds: 604800         # default; how long an MQTT 5 broker keeps messages while cellcut is down
   keepalive_seconds: 60           # default
+  retry_seconds: 5                # default; the longest wait between attempts to connect
   # client_id: gateway-17         # unset: one that differs between gateways and survives restarts
   # username: cellcut
   # password_file: password.txt   # at most one of these three
@@ -44,6 +45,7 @@ uplink:                           # the broker that subscribers use; takes clien
   frame_seconds: 600              # default; or this long after its first row
   protocol: auto                  # default
   keepalive_seconds: 240          # default
+  retry_seconds: 60               # default
   window: 20                      # default; messages in flight
   ack_seconds: 20                 # default; a link that acknowledges nothing for this long is dead
   backlog_per_second: 200         # default; messages a second while catching up

@@ -100,10 +100,10 @@ class Daemon:
             self._commit_at = min(self._commit_at, now + COMMIT_SECONDS)
         return min(self._commit_at, self._source.commit_at)
 
-    def _commit(self) -> None:
+    def _commit(self, last: bool = False) -> None:
         now = time.monotonic()
         self._source.count_notes(now)
-        self._gateway.commit(now, time.time())
+        self._gateway.commit(now, time.time(), last=last)
         self._source.committed(time.monotonic())
         self._commit_at = inf
 
@@ -152,7 +152,7 @@ class Daemon:
 
     def _switch(self, old: Config, config: Config, deployed: Model) -> None:
         self._stop_worker()
-        self._commit()
+        self._commit(last=True)
         intake, self._deployed = Intake(config), deployed
         self._gateway.configure(config, deployed, intake.period, time.monotonic(), time.time())
         if config.source == old.source:
@@ -178,7 +178,7 @@ class Daemon:
     def _stop(self) -> None:
         service.notify("STOPPING=1")
         self._gateway.pipeline.flush(time.monotonic())
-        self._commit()
+        self._commit(last=True)
         self._source.link.close()
         outbox, until = self._gateway.outbox, time.monotonic() + DRAIN_SECONDS
         for last_words in (False, True):

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from cellcut import Model, __version__, messages
-from cellcut.messages import CAUSES, Status
+from cellcut.messages import CAUSES, Cause, Status
 from cellcut_agent import config_file, lineage
 from cellcut_agent.config import Config
 from cellcut_agent.outbox import Limits, Outbox, Publish
@@ -20,6 +20,14 @@ log = logging.getLogger(__name__)
 
 RATE_SECONDS = 10
 LONGEST_NEWS_WAIT = 3600
+EVENT_LOG_SECONDS = 60  # subscribers get every event; the log has a sample
+
+
+def _describe(cause: Cause, names: list[str]) -> str:
+    if cause.signal is None:
+        return "the alarm label rose"
+    value = "" if cause.value is None else f" = {cause.value}"
+    return f"{names[cause.signal]}{value} ({CAUSES[cause.kind]})"
 
 
 class Gateway:
@@ -30,6 +38,7 @@ class Gateway:
         self.store = store
         self.outbox = Outbox(config, store)
         self.events = 0
+        self._log_events_at = -inf
         self.decision: Decision | None = None
         self.configure(config, start, period, now, wall)
 
@@ -70,13 +79,16 @@ class Gateway:
         self.commit(now, wall)
         self._warm_up_at = config.refit.warmup_rows
 
-    def commit(self, now: float, wall: float) -> None:
-        """Make everything accepted so far durable, and ready to publish."""
+    def commit(self, now: float, wall: float, *, last: bool = False) -> None:
+        """Make everything accepted so far durable, and ready to publish.
+
+        The `last` commit before a stop or a new config also writes the buffer's waiting rows.
+        """
         store, pipeline = self.store, self.pipeline
         alarms, effects = pipeline.alarms, pipeline.take()
-        chunks, refused = store.buffer.choose(effects.framed, now)
-        if refused:
+        if refused := store.buffer.choose(effects.framed, now):
             store.drops["too_many_labels_for_buffer"] += refused
+        chunks = store.buffer.take_chosen(last)
 
         def work() -> None:
             if self._unsaved_model:
@@ -90,13 +102,11 @@ class Gateway:
         self._unsaved_model = False
         self._note_arrivals(effects)
         self.events += len({vehicle for vehicle, _ in alarms})
-        for vehicle, (cause, _) in alarms[:8]:
-            what = (
-                "the label"
-                if cause.signal is None
-                else f"{pipeline.model.names[cause.signal]} = {cause.value}"
-            )
-            log.info("event on %s: %s (%s)", vehicle, what, CAUSES[cause.kind])
+        if alarms and now >= self._log_events_at:
+            self._log_events_at = now + EVENT_LOG_SECONDS
+            vehicle, names = alarms[0][0], pipeline.model.names
+            causes = (_describe(alarm.cause, names) for name, alarm in alarms if name == vehicle)
+            log.info("event on %s: %s (%d events so far)", vehicle, ", ".join(causes), self.events)
 
     def _spool(self, effects: Effects, wall: float) -> None:
         store, spool = self.store, self.store.spool

@@ -35,6 +35,7 @@ FIRST_WAIT = 0.2
 STEADY_SECONDS = 20  # of being connected forgive one earlier disconnect
 SUSPICIOUS_FLAPS = 4
 UNSUPPORTED_PROTOCOL = 0x84
+V5_ANSWER_SECONDS = 8
 
 
 def _ignore(*_: object) -> None:
@@ -63,7 +64,8 @@ class Link:
         self._client: BufferedClient | None = None
         self._socket: socket.socket | None = None
         self._verdict: str | None = None  # the server's reason for refusing or ending the connection
-        self._failures = self._silent_closes = 0
+        self._failures = 0
+        self._may_lack_v5 = False  # as far as this attempt shows
         self._flaps = self._up_at = 0.0
         self._writing = self._closed = False
 
@@ -97,7 +99,7 @@ class Link:
                 self.deadline = inf
                 threading.Thread(target=self._connect, name=f"{self.name} connect", daemon=True).start()
             elif not self.up:
-                self.drop("the server does not answer")
+                self._fail("the server does not answer")
             elif self._client.loop_misc():
                 self.drop("the server does not answer pings")
             else:
@@ -128,6 +130,7 @@ class Link:
             wait = FIRST_WAIT * 1.5 ** min(self._flaps - 1, 32)
         else:
             self._failures, self._flaps = self._failures + 1, 0
+            self.version = V5 if self._negotiating else self.version
             wait = FIRST_WAIT * 1.5 ** min(self._failures, 32)
         self.deadline = now + min(wait, self.broker.retry_seconds) * random.uniform(0.6, 1)
         if why != self.error:
@@ -201,14 +204,15 @@ class Link:
         )
         client.on_publish = lambda _client, _data, mid, code, _properties: self.on_published(mid, code)
         client.on_message = self.on_message
-        self.deadline = time.monotonic() + CONNECT_SECONDS
+        self._may_lack_v5 = self._negotiating and self.version == V5
+        self.deadline = time.monotonic() + (V5_ANSWER_SECONDS if self._may_lack_v5 else CONNECT_SECONDS)
         self._loop.watch(sock.fileno(), self._read)
         return None
 
     def _answered(self, code: ReasonCode, properties: Properties | None) -> None:
+        self._may_lack_v5 &= code.value == UNSUPPORTED_PROTOCOL
         if code.is_failure:
             self._verdict = f"the server refused the connection: {code}"
-            self._silent_closes = 2 if code.value == UNSUPPORTED_PROTOCOL else -1
         elif getattr(properties, "MaximumQoS", 1) < 1:
             self._verdict = "the server does not offer QoS 1"
         else:
@@ -237,14 +241,21 @@ class Link:
         except OSError as error:
             why = self._verdict or _explain(error)
         if why:
-            # A server that lacks MQTT 5 says so, or hangs up. One that has ever spoken it is not asked less.
-            self._silent_closes += not self.up
-            if self.broker.protocol == "auto" and not self.connections and self._silent_closes >= 2:
-                self.version, self._silent_closes = V311 if self.version == V5 else V5, 0
-                if self.version == V311:
-                    self._release()
-                    self.deadline = 0
-                    return
+            self._fail(why)
+
+    @property
+    def _negotiating(self) -> bool:
+        return self.broker.protocol == "auto" and not self.connections
+
+    def _fail(self, why: str) -> None:
+        """A server that lacks MQTT 5 says so, hangs up or stays silent. So does one that is down.
+
+        Hence 3.1.1 gets one try, at once, and is kept only if that succeeds.
+        """
+        if self._may_lack_v5:
+            self._release()
+            self.version, self.deadline = V311, 0
+        else:
             self.drop(why, by_peer=True)
 
 

@@ -154,7 +154,7 @@ class Pipeline:
             self.effects.models[message.model] = self.model
 
     def _unmixed(self, vehicle: _Vehicle, draft: Row) -> Row:
-        """Between two messages a difference may mix a new reading with an old one, so it waits for the row."""
+        """Between two messages a difference may mix new readings with old, so it waits for the row."""
         if not self._mixed:
             return draft
         values = list(draft.values)

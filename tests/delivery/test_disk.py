@@ -1,4 +1,5 @@
 import os
+import random
 import resource
 import subprocess
 
@@ -87,14 +88,14 @@ def written():
 def test_an_hour_at_ten_rows_a_second_writes_far_under_a_gigabyte_a_day(tmp_path):
     signals = {f"s{n}": {"field": f"s{n}", "step": 1} for n in range(14)}
     hand = ByHand(tmp_path, signals=signals).connect()
-    before = written()
+    chance, levels, before = random.Random(0), [3.5 * n for n in range(14)], written()
     for tick in range(1800):
         hand.now = 2 * tick
         batch = [row(2 * tick + n / 10) for n in range(20)]
         for each in batch:
-            each.values += [0.123 * n for n in range(14)]
+            each.values += [round(level + chance.gauss(0, 0.003), 3) for level in levels]
         hand.feed(batch).deliver(hand.take())
-    assert (written() - before) * 24 < 0.6e9
+    assert (written() - before) * 24 < 0.5e9
 
 
 def test_state_files_are_private(site):

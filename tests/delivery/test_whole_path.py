@@ -28,18 +28,26 @@ def decoding(site, broker, name, *options):
 def test_a_whole_car_log_comes_out_in_order_across_a_refit_and_a_late_decoder_needs_no_help(site, data_dir):
     log = data_dir / "baticm_car2.csv.gz"
     lines = gzip.decompress(log.read_bytes()).splitlines(keepends=True)
-    halves = [site.folder / "first.csv", site.folder / "second.csv"]
-    halves[0].write_bytes(b"".join(lines[:7193]))
-    halves[1].write_bytes(b"".join([lines[0], *lines[7193:]]))
+
+    def part(first, end):
+        (site.folder / "part.csv").write_bytes(b"".join([lines[0], *lines[1 + first : 1 + end]]))
+        return site.folder / "part.csv"
+
     broker = site.broker()
-    path = site.config(broker, base=CAR, refit={"every_seconds": 1})
-    cellcut("fit", path, halves[0])
+    path = site.config(broker, base=CAR, refit={"every_seconds": 0.1})
+    cellcut("fit", path, part(0, 7192))
     daemon = site.daemon(path).ready()
     decoder = decoding(site, broker, "early")
-    cellcut("replay", path, halves[0], "--rate", 3000)
-    daemon.until(lambda status: status["rows"] == 7192 and status["model"] != status["deployed_model"])
+    done = 0
+    while "refit adopted" not in daemon.log:  # months pass in a second, so give refits their turn
+        assert done < 6000, daemon.log
+        refits = daemon.log.count("refit ")
+        cellcut("replay", path, part(done, done := done + 300), "--rate", 0)
+        wait_for(lambda refits=refits: daemon.log.count("refit ") > refits)
+    cellcut("replay", path, part(done, 7192), "--rate", 3000)
+    daemon.until(lambda status: status["rows"] == 7192)
     late = decoding(site, broker, "late")
-    cellcut("replay", path, halves[1], "--rate", 3000)
+    cellcut("replay", path, part(7192, 14_385), "--rate", 3000)
     daemon.until(lambda status: status["rows"] == 14_385)
     daemon.terminate()
     for process in (decoder, late):
@@ -195,7 +203,7 @@ def test_a_worker_that_crashes_or_overruns_changes_nothing(site, script, reason)
     site.send(broker, LEARNABLE)
     status = daemon.until(lambda status: status["refit"] == "failed")
     assert reason in status["refit_reason"] and status["model"] == MODEL.id and reason in daemon.log
-    collector.wait(1190)
+    collector.wait(1171)  # up to the last alarm
 
 
 def test_the_wall_clock_may_jump_and_a_backlog_keeps_its_own_times(site):

@@ -110,7 +110,9 @@ def test_an_alarm_that_flaps_all_day_stays_cheap_and_leaves_room_for_others():
 
 
 def test_a_spent_budget_stops_only_that_conditions_captures():
-    run = Run(make_config(raw={"budget_bytes": 1, "refill_bytes_per_row": 0, "rows_after": 0, "rows_before": 0}))
+    run = Run(
+        make_config(raw={"budget_bytes": 1, "refill_bytes_per_row": 0, "rows_after": 0, "rows_before": 0})
+    )
     faults = [{"temp": 110}] * 3 + [{"temp": 500}, {"cell": 1.0}]
     run.feed(each for n, fault in enumerate(faults) for each in (row(1000 * n), row(1000 * n + 999, **fault)))
     assert [second for second, _ in run.causes()] == [999, 1999, 2999, 3999, 4999]

@@ -1,8 +1,10 @@
 """Just enough MQTT to flood a broker faster than paho can, and to count packets in passing."""
 
+import contextlib
 import socket
 import struct
 import threading
+import time
 
 PUBLISH, PUBACK = 3, 4
 
@@ -45,15 +47,39 @@ def split(buffer):
     return found
 
 
+def connect(port):
+    sock = socket.create_connection(("127.0.0.1", port))
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock.sendall(packet(0x10, text("MQTT") + b"\x04\x02\0\0" + text("")))
+    assert sock.recv(4, socket.MSG_WAITALL) == b"\x20\x02\0\0"
+    return sock
+
+
+class Listener:
+    """A QoS 0 subscriber that only notes each payload, and when it came. It ends with its broker."""
+
+    def __init__(self, port, topic_filter):
+        self.heard = []
+        sock = connect(port)
+        sock.sendall(packet(0x82, b"\0\1" + text(topic_filter) + b"\0"))
+        assert sock.recv(5, socket.MSG_WAITALL) == b"\x90\x03\0\1\0"
+        threading.Thread(target=self._listen, args=(sock,), daemon=True).start()
+
+    def _listen(self, sock):
+        unread = bytearray()
+        with sock, contextlib.suppress(OSError):
+            while data := sock.recv(1 << 16):
+                now = time.monotonic()
+                unread += data
+                self.heard += [(now, body[2 + int.from_bytes(body[:2]) :]) for _, body in split(unread)]
+
+
 class Feeder:
     """An MQTT 3.1.1 publisher."""
 
     def __init__(self, port):
-        self._socket = socket.create_connection(("127.0.0.1", port))
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._socket.sendall(packet(0x10, text("MQTT") + b"\x04\x02\0\0" + text("")))
+        self._socket = connect(port)
         self._answers = self._socket.makefile("rb")
-        assert self._answers.read(4) == b"\x20\x02\0\0"
 
     def send(self, messages, qos=1, retain=False):
         """Returns once the broker has them all."""

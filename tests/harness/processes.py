@@ -18,14 +18,18 @@ def cellcut(*arguments, expect=0, **options):
     return done
 
 
-class Process:
-    """A cellcut command in the background. `prelude` is Python to run first, to put a fault into it."""
+def command_line(arguments, prelude=None):
+    """`prelude` is Python to run first, to put a fault into cellcut."""
+    main = "from cellcut_agent.cli import main; raise SystemExit(main())"
+    return [*([sys.executable, "-c", f"{prelude}\n{main}"] if prelude else CELLCUT), *arguments]
 
-    def __init__(self, folder, name, arguments, prelude=None, env=None):
+
+class Process:
+    """A program in the background."""
+
+    def __init__(self, folder, name, command, env=None):
         self._log, self._output = folder / f"{name}.log", folder / f"{name}.out"
-        main = "from cellcut_agent.cli import main; raise SystemExit(main())"
-        program = [sys.executable, "-c", f"{prelude}\n{main}"] if prelude else CELLCUT
-        self._command, self._env = [*program, *map(str, arguments)], {**os.environ, **(env or {})}
+        self._command, self._env = list(map(str, command)), {**os.environ, **(env or {})}
         self._env.pop("JOURNAL_STREAM", None)
         self.process = None
 
@@ -59,7 +63,7 @@ class Process:
 
 class Daemon(Process):
     def __init__(self, path, prelude=None, env=None):
-        super().__init__(path.parent, path.stem, ["run", path], prelude, env)
+        super().__init__(path.parent, path.stem, command_line(["run", path], prelude), env)
         self.path = path
         self.state = Path(config_file.load(path).state_dir)
 

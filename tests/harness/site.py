@@ -9,7 +9,7 @@ from cellcut import Model, Signal
 from harness.collector import Collector
 from harness.mosquitto import Mosquitto
 from harness.packets import Feeder
-from harness.processes import Daemon, Process
+from harness.processes import Daemon, Process, command_line
 from harness.proxy import Proxy
 
 START = 1_700_000_000
@@ -102,8 +102,11 @@ class Site:
     def daemon(self, path, **options):
         return self._own(Daemon(path, **options)).start()
 
-    def process(self, name, *arguments, **options):
-        return self._own(Process(self.folder, name, arguments, **options)).start()
+    def program(self, name, command, env=None):
+        return self._own(Process(self.folder, name, command, env)).start()
+
+    def process(self, name, *arguments, env=None):
+        return self.program(name, command_line(arguments), env)
 
     @staticmethod
     def send(broker, messages, **options):

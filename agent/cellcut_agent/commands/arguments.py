@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 from paho.mqtt.client import Client
@@ -44,12 +45,9 @@ def broker(options: Namespace, base: Broker) -> Broker:
     )
     if not config_file.address(base.url)[2] and tls != Tls():
         raise InputError("certificates need a URL that starts with mqtts://")
+    kept: dict[str, Any] = {key: getattr(base, key) for key in Broker.__struct_fields__}
     try:
-        return Broker(
-            **{key: getattr(base, key) for key in ("url", *keys)} | changes,
-            tls=tls,
-            client_id=options.client_id,
-        )
+        return Broker(**{**kept, **changes, "tls": tls, "client_id": options.client_id})
     except ValueError as error:
         raise InputError(str(error)) from None
 

@@ -6,10 +6,13 @@ Within a class, rows are thinned evenly over time and vehicles. A row's level is
 its time differs from that of its vehicle's previous row of the class. The rows of level L and up are thus
 the first of every 2**(L-1) ms, whatever the rate. The lowest level goes first, and each `HALF_LIFE` of age
 costs a level, which makes the buffer roll. Rows that would go first are never written.
+
+To spare the flash, chosen rows wait in memory until they are `UNSAVED` of their class. A kill loses those
+as examples; they are in frames all the same.
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from math import isqrt, nan
@@ -24,6 +27,7 @@ HALF_LIFE = 7 * 86400  # seconds of running time
 TOP_LEVEL = 22  # 35 minutes
 MAX_CLASSES = 64
 NEWS = 0.1  # of the rows of a class
+UNSAVED = 0.02
 
 
 class Sample(msgspec.Struct, array_like=True, gc=False):
@@ -76,6 +80,8 @@ class Buffer:
         self._floors: dict[str, int] = {}  # the score last dropped from each class
         self._previous: dict[tuple[str, str], int] = {}
         self._clock_at: float | None = None
+        self._chosen: defaultdict[tuple[str, int], list[Sample]] = defaultdict(list)  # by class and level
+        self._unsaved: Counter[str] = Counter()
         self.reload()
 
     def reload(self) -> None:
@@ -91,7 +97,7 @@ class Buffer:
     @property
     def kept(self) -> int:
         """Rises with every row that is taken in."""
-        return self._ledger.order
+        return self._ledger.order - self._unsaved.total()
 
     @property
     def has_news(self) -> bool:
@@ -130,12 +136,11 @@ class Buffer:
         self._make_room()
         return lost
 
-    def choose(self, framed: Iterable[tuple[str, list[Row]]], now: float) -> tuple[list[Chunk], int]:
-        """The rows worth keeping, and how many were refused for being of one class too many."""
-        ledger = self._ledger
+    def choose(self, framed: Iterable[tuple[str, list[Row]]], now: float) -> int:
+        """Note the rows worth keeping. Returns how many were refused for being of one class too many."""
+        ledger, chosen = self._ledger, self._chosen
         self._advance(now)
         clock, refused = int(ledger.clock), 0
-        chosen: defaultdict[tuple[str, int], list[Sample]] = defaultdict(list)
         for vehicle, rows in framed:
             for label, group in groupby(rows, attrgetter("label")):
                 name, run = json.dumps(label), list(group)
@@ -144,6 +149,7 @@ class Buffer:
                     continue
                 lowest = min((self._floors.get(name, -1) - clock) / HALF_LIFE, TOP_LEVEL)
                 previous, first = self._previous.get((vehicle, name), 0), ledger.seen.get(name, 0)
+                order = ledger.order
                 for seen, row in enumerate(run, first):
                     level, previous = (row.time ^ previous).bit_length(), row.time
                     if level >= lowest:
@@ -153,14 +159,24 @@ class Buffer:
                         kept = row if row.arrays is None else Row(row.time, label, row.values)
                         chosen[name, level].append(Sample(ledger.order, held_out, vehicle, kept))
                 self._previous[vehicle, name], ledger.seen[name] = previous, first + len(run)
-        for (name, _), samples in chosen.items():
-            ledger.fresh[name] = ledger.fresh.get(name, 0) + len(samples)
+                self._unsaved[name] += ledger.order - order
+        return refused
+
+    def take_chosen(self, everything: bool) -> list[Chunk]:
+        """The rows for `add`, if it is time to write them."""
+        ledger, unsaved = self._ledger, self._unsaved
+        if not everything and all(unsaved[name] <= UNSAVED * self.classes.get(name, 0) for name in unsaved):
+            return []
         size = min(self._capacity // 100, 256)
-        return [
-            Chunk(name, min(level, TOP_LEVEL) * HALF_LIFE + clock, samples[start : start + size])
-            for (name, level), samples in chosen.items()
+        chunks = [
+            Chunk(name, min(level, TOP_LEVEL) * HALF_LIFE + int(ledger.clock), samples[start : start + size])
+            for (name, level), samples in self._chosen.items()
             for start in range(0, len(samples), size)
-        ], refused
+        ]
+        ledger.fresh = dict(unsaved + Counter(ledger.fresh))
+        self._chosen.clear()
+        unsaved.clear()
+        return chunks
 
     def add(self, chunks: list[Chunk]) -> None:
         for chunk in chunks:

@@ -29,11 +29,20 @@ TABLES = {
     "spool": "id INTEGER PRIMARY KEY, priority INTEGER, stream BLOB",
     "buffer": "id INTEGER PRIMARY KEY, class TEXT, score INTEGER, count INTEGER",
 }
+DEFLATED = ("journal", "buffer")  # exact rows, which are most of what is written
 SCHEMA = [
     *(f"CREATE TABLE {table} ({columns}, data BLOB)" for table, columns in TABLES.items()),
     "CREATE INDEX spool_lanes ON spool (priority)",
     "CREATE INDEX buffer_worth ON buffer (class, score)",
 ]
+PRAGMAS = (
+    "page_size = 1024",  # small, because a commit rewrites every page that it touches
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "secure_delete = OFF",  # Debian's SQLite would write every deleted record once more, as zeros
+    "journal_size_limit = 1048576",
+    "cache_size = -1000",
+)
 
 T = TypeVar("T")
 
@@ -101,6 +110,8 @@ class Database:
     def put(self, table: str, columns: Sequence[object], value: object) -> int:
         """Write a record. Returns the size of its data."""
         data = msgspec.msgpack.encode(value)
+        if table in DEFLATED:
+            data = zlib.compress(data, 1, wbits=-12)
         data += _checksum(columns, data)
         self.run(f"INSERT OR REPLACE INTO {table} VALUES ({'?, ' * len(columns)}?)", *columns, data)
         return len(data)
@@ -110,7 +121,8 @@ class Database:
         for record in self.run(f"SELECT * FROM {table} {clause}", *values):
             if not _sound(record):
                 raise Damaged(f"a record in {table} fails its checksum")
-            yield record, msgspec.msgpack.decode(record[-1][:-4], type=kind)
+            data = zlib.decompress(record[-1][:-4], wbits=-12) if table in DEFLATED else record[-1][:-4]
+            yield record, msgspec.msgpack.decode(data, type=kind)
 
     def get(self, key: str, kind: type[T]) -> T | None:
         found = list(self.select("meta", kind, "WHERE key = ?", key))
@@ -130,9 +142,7 @@ class Database:
         database = cls(sqlite3.connect(path, isolation_level=None))
         try:
             version = database._format(path)
-            # Small pages, because a commit rewrites every page that it touches.
-            for pragma in ("page_size = 1024", "journal_mode = WAL", "synchronous = FULL",
-                           "journal_size_limit = 1048576", "cache_size = -1000"):  # fmt: skip
+            for pragma in PRAGMAS:
                 database.run(f"PRAGMA {pragma}")
             if not version and not expected:
                 database._create()

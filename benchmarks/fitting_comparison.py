@@ -1,6 +1,6 @@
 """The fitting methods on the public tables, beside Orange's EntropyMDL, as Markdown.
 
-    CELLCUT_DATA=FOLDER python benchmarks/fitting.py [quality] [speed] [paper] [weights]
+CELLCUT_DATA=FOLDER python benchmarks/fitting_comparison.py [quality] [speed] [paper] [weights]
 """
 
 import argparse
@@ -14,8 +14,8 @@ from Orange.preprocess.discretize import EntropyMDL
 from sklearn.neighbors import KNeighborsClassifier
 
 import cellcut
-from fitting_tables import TABLES, cut_count, day_split, macro_f1, score, splits, tree_predictions
 from common import data_folder, print_table
+from fitting_tables import TABLES, cut_count, day_split, macro_f1, score, splits, tree_predictions
 
 RANDOM_DAY_SPLITS = 20
 PAPER_METHODS = {

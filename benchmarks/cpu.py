@@ -1,0 +1,145 @@
+"""CPU and memory of the daemon beside a plain paho script and Node-RED, through Mosquitto, as Markdown.
+
+    python benchmarks/cpu.py [--node-red PROGRAM] [--turns 3]
+
+The peers publish at the QoS of the input, and keep nothing on disk. cellcut has its defaults, so it commits
+before it acknowledges, and publishes at QoS 1.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+import workload
+from common import cpu_seconds, print_table, temporary_site
+from harness.packets import Feeder, Listener
+from harness.waiting import wait_for
+from peers import node_red
+
+FLOOD = 60_000  # under the 65,535 message ids that the peers have
+CASES = [  # protocol, QoS, the broker's window
+    ("3.1.1", 0, 1000),
+    ("3.1.1", 1, 1000),
+    ("3.1.1", 1, 20),
+    ("5", 0, 1000),
+    ("5", 1, 1000),
+]
+
+
+class Contender:
+    """One program on a broker of its own, started and warmed up."""
+
+    def __init__(self, site, name, options, model, protocol="3.1.1", qos=1, window=1000):
+        broker = site.broker(max_inflight_messages=window)
+        self.feeder, self.output, self.qos = Feeder(broker.port), Listener(broker.port, "fleet/#"), qos
+        cuts = dict(zip(model.names, model.cuts))
+        self.daemon = None
+        if name == "cellcut":
+            path = site.config(broker, base=workload.BASE, fitted=model, source={"protocol": protocol})
+            self.program = self.daemon = site.daemon(path).ready()
+        elif name == "Node-RED":
+            command = node_red.command(options.node_red, site.folder, broker.port, qos, protocol, cuts)
+            self.program = site.program("peer", command)
+        else:
+            script = Path(__file__).parent / "peers" / "plain_script.py"
+            self.program = site.program(
+                "peer", [sys.executable, script, broker.port, qos, protocol, json.dumps(cuts)]
+            )
+        probe = [workload.message(next(workload.readings()))]
+        wait_for(lambda: self.feeder.send(probe) or time.sleep(0.3) or self.done)
+
+    @property
+    def done(self):
+        return self.daemon.status()["rows"] if self.daemon else len(self.output.heard)
+
+    def settled_cpu(self):
+        """Once nothing is left to read, publish or hear acknowledged."""
+        before = -1
+        while (now := cpu_seconds(self.program)) - before > 0.002:
+            before = now
+            time.sleep(0.3)
+        return now
+
+    def microseconds(self, messages, period=0):
+        done, start = self.done, self.settled_cpu()
+        for batch in [[message] for message in messages] if period else [messages]:
+            self.feeder.send(batch, self.qos)
+            time.sleep(period)
+        spent = self.settled_cpu() - start
+        assert self.done - done == len(messages), self.program.log
+        return spent / len(messages) * 1e6
+
+    def megabytes(self, key):
+        return self.program.figure("status", key) / 1024
+
+
+def flood(names, options, model, messages, peaks):
+    yield "input", *names
+    for protocol, qos, window in CASES:
+        cells = []
+        for name in names:
+            with temporary_site() as site:
+                contender = Contender(site, name, options, model, protocol, qos, window)
+                costs = [
+                    contender.microseconds(messages[start : start + FLOOD])
+                    for start in range(0, len(messages), FLOOD)
+                ]
+                cells.append(f"{statistics.median(costs[1:]):.1f}")  # the first turn warms up
+                peaks[name] = max(peaks.get(name, 0), contender.megabytes("VmHWM"))
+        yield f"MQTT {protocol}, QoS {qos}, window {window:,}", *cells
+
+
+def trickle(names, options, model, messages, peaks):
+    results = []
+    for name in names:
+        with temporary_site() as site:
+            contender = Contender(site, name, options, model)
+            contender.microseconds(messages[:50], period=0.01)
+            written = contender.program.figure("io", "write_bytes")
+            cost = contender.microseconds(messages[50:650], period=0.1)
+            written = (contender.program.figure("io", "write_bytes") - written) / 600 * 864_000
+            time.sleep(5)
+            start = cpu_seconds(contender.program)
+            time.sleep(30)
+            idle = (cpu_seconds(contender.program) - start) / 30
+            resident = contender.megabytes("VmRSS")
+            results.append(
+                [
+                    f"{cost:.0f}",
+                    f"{written / 1e6:.0f}",
+                    f"{idle:.4%}",
+                    f"{resident:.0f}",
+                    f"{peaks[name]:.0f}",
+                ]
+            )
+    yield "", *names
+    yield from zip(
+        (
+            "CPU µs a message, at 10 rows/s",
+            "MB written to disk a day, at 10 rows/s",
+            "CPU when idle",
+            "MB resident, at 10 rows/s",
+            "MB resident, at the peak of any flood",
+        ),
+        *results,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--node-red", metavar="PROGRAM", help="from `npm install node-red`")
+    parser.add_argument("--turns", type=int, default=3)
+    options = parser.parse_args()
+    names = ["cellcut", "plain script"] + ["Node-RED"] * bool(options.node_red)
+    messages = list(map(workload.message, islice(workload.readings(), FLOOD * (options.turns + 1))))
+    shared = names, options, workload.model(), messages, {}
+    print_table(f"CPU µs a message under flood, the median of {options.turns} turns", flood(*shared))
+    print_table("At rest (MQTT 3.1.1, QoS 1)", trickle(*shared))
+
+
+if __name__ == "__main__":
+    main()
