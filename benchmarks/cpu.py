@@ -2,8 +2,8 @@
 
     python benchmarks/cpu.py [--node-red PROGRAM] [--turns 3]
 
-The peers publish at the QoS of the input, and keep nothing on disk. cellcut has its defaults, so it commits
-before it acknowledges, and publishes at QoS 1.
+cellcut has its defaults, so it commits before it acknowledges. The peers keep nothing on disk. All publish
+at QoS 1, but for one case in which the peers do not wait for any acknowledgement.
 """
 
 import argparse
@@ -21,34 +21,32 @@ from harness.waiting import wait_for
 from peers import node_red
 
 FLOOD = 60_000  # under the 65,535 message ids that the peers have
-CASES = [  # protocol, QoS, the broker's window
-    ("3.1.1", 0, 1000),
-    ("3.1.1", 1, 1000),
-    ("3.1.1", 1, 20),
-    ("5", 0, 1000),
-    ("5", 1, 1000),
-]
+CASES = {
+    "MQTT 3.1.1, QoS 0": {"qos": 0},
+    "MQTT 3.1.1, QoS 1": {},
+    "MQTT 5, QoS 0": {"protocol": "5", "qos": 0},
+    "MQTT 5, QoS 1": {"protocol": "5"},
+    "MQTT 3.1.1, QoS 1, window of 20": {"window": 20},
+    "MQTT 3.1.1, QoS 0, peers publish at QoS 0": {"qos": 0, "peer_qos": 0},
+}
 
 
 class Contender:
     """One program on a broker of its own, started and warmed up."""
 
-    def __init__(self, site, name, options, model, protocol="3.1.1", qos=1, window=1000):
+    def __init__(self, site, name, options, model, protocol="3.1.1", qos=1, window=1000, peer_qos=1):
         broker = site.broker(max_inflight_messages=window)
         self.feeder, self.output, self.qos = Feeder(broker.port), Listener(broker.port, "fleet/#"), qos
-        cuts = dict(zip(model.names, model.cuts))
+        job = broker.port, protocol, peer_qos, dict(zip(model.names, model.cuts))
         self.daemon = None
         if name == "cellcut":
             path = site.config(broker, base=workload.BASE, fitted=model, source={"protocol": protocol})
             self.program = self.daemon = site.daemon(path).ready()
         elif name == "Node-RED":
-            command = node_red.command(options.node_red, site.folder, broker.port, qos, protocol, cuts)
-            self.program = site.program("peer", command)
+            self.program = site.program("peer", node_red.command(options.node_red, site.folder, *job))
         else:
             script = Path(__file__).parent / "peers" / "plain_script.py"
-            self.program = site.program(
-                "peer", [sys.executable, script, broker.port, qos, protocol, json.dumps(cuts)]
-            )
+            self.program = site.program("peer", [sys.executable, script, json.dumps(job)])
         probe = [workload.message(next(workload.readings()))]
         wait_for(lambda: self.feeder.send(probe) or time.sleep(0.3) or self.done)
 
@@ -79,18 +77,18 @@ class Contender:
 
 def flood(names, options, model, messages, peaks):
     yield "input", *names
-    for protocol, qos, window in CASES:
+    for case, settings in CASES.items():
         cells = []
         for name in names:
             with temporary_site() as site:
-                contender = Contender(site, name, options, model, protocol, qos, window)
+                contender = Contender(site, name, options, model, **settings)
                 costs = [
                     contender.microseconds(messages[start : start + FLOOD])
                     for start in range(0, len(messages), FLOOD)
                 ]
                 cells.append(f"{statistics.median(costs[1:]):.1f}")  # the first turn warms up
                 peaks[name] = max(peaks.get(name, 0), contender.megabytes("VmHWM"))
-        yield f"MQTT {protocol}, QoS {qos}, window {window:,}", *cells
+        yield case, *cells
 
 
 def trickle(names, options, model, messages, peaks):

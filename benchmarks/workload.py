@@ -9,7 +9,7 @@ from harness.offline import fitted, make_config, pack_rows
 from harness.site import DOCUMENT, START
 
 SIGNALS = [f"signal_{number:02}" for number in range(16)]
-BASE = {**DOCUMENT, "signals": {name: {"field": name} for name in SIGNALS}}
+BASE = {**DOCUMENT, "time": {"field": "time"}, "signals": {name: {"field": name} for name in SIGNALS}}
 
 
 def readings(seed=0, period=0.1, alarms=False):
@@ -20,7 +20,7 @@ def readings(seed=0, period=0.1, alarms=False):
         swings = [sin(number * pace + phase) + chance.gauss(0, 0.02) for _, pace, phase in waves]
         alarm = alarms and (sum(swings[:3]) > 2 or sum(swings[3:6]) > 2)
         values = (round(level * (1 + swing / 10), 3) for (level, _, _), swing in zip(waves, swings))
-        yield {"t": round(START + number * period, 3), "alarm": int(alarm), **dict(zip(SIGNALS, values))}
+        yield {"time": round(START + number * period, 3), "alarm": int(alarm), **dict(zip(SIGNALS, values))}
 
 
 def model():

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from math import inf
 
-from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from cellcut_agent.config import Broker
@@ -87,10 +86,10 @@ class Subscription(_Client):
         if self.link.denied:
             self.refusal = f"the subscription to {self.link.denied[0]!r}"
 
-    def _message(self, _client: object, _data: object, message: MQTTMessage) -> None:
-        if message.qos:
-            self._owed.append(message.mid)
-        self._batch.append((message._topic.decode(errors="replace"), bytes(message.payload)))
+    def _message(self, topic: bytes, payload: bytes, mid: int, _retained: bool) -> None:
+        if mid:
+            self._owed.append(mid)
+        self._batch.append((topic.decode(errors="replace"), payload))
 
 
 class Publisher(_Client):

@@ -15,8 +15,6 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any, cast
 
-from paho.mqtt.client import MQTTMessage
-from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -25,11 +23,10 @@ from cellcut import InputError
 from cellcut_agent.config import Broker
 from cellcut_agent.config_file import address
 from cellcut_agent.loop import Loop
-from cellcut_agent.transport import CONNECT_SECONDS, BufferedClient, password, tls_context
+from cellcut_agent.transport import CONNECT_SECONDS, V5, V311, BufferedClient, Deliver, password, tls_context
 
 log = logging.getLogger(__name__)
 
-V311, V5 = MQTTProtocolVersion.MQTTv311, MQTTProtocolVersion.MQTTv5
 RECEIVE_MAXIMUM = 1000
 FIRST_WAIT = 0.2
 STEADY_SECONDS = 20  # of being connected forgive one earlier disconnect
@@ -51,7 +48,7 @@ class Link:
         self.will: tuple[str, bytes, bool] | None = None
         self.on_up: Callable[[Properties | None], None] = _ignore
         self.on_down: Callable[[bool], None] = _ignore  # told whether the server ended it
-        self.on_message: Callable[[Any, Any, MQTTMessage], None] = _ignore
+        self.on_message: Deliver = _ignore
         self.on_published: Callable[[int, ReasonCode], None] = _ignore
         self.on_subscribed: Callable[[], None] = _ignore
         self.up = self.subscribed = False
@@ -203,7 +200,7 @@ class Link:
             flags[0], code
         )
         client.on_publish = lambda _client, _data, mid, code, _properties: self.on_published(mid, code)
-        client.on_message = self.on_message
+        client.deliver = self.on_message
         self._may_lack_v5 = self._negotiating and self.version == V5
         self.deadline = time.monotonic() + (V5_ANSWER_SECONDS if self._may_lack_v5 else CONNECT_SECONDS)
         self._loop.watch(sock.fileno(), self._read)

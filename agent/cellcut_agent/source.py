@@ -14,8 +14,6 @@ import logging
 from math import inf
 from time import monotonic, time
 
-from paho.mqtt.client import MQTTMessage
-
 from cellcut_agent.gateway import Gateway
 from cellcut_agent.intake import Intake, Rejected
 from cellcut_agent.link import Link
@@ -138,18 +136,18 @@ class Source:
         self._window = Window()
         self._poll_at = inf
 
-    def _message(self, _client: object, _data: object, message: MQTTMessage) -> None:
+    def _message(self, topic: bytes, payload: bytes, mid: int, retained: bool) -> None:
         self._last_at = now = monotonic()
         if not self._unsaved:
             self._first_at = now
             self._window.resumed(now)
         self._unsaved += 1
-        if message.qos:
-            self._owed.append(message.mid)
+        if mid:
+            self._owed.append(mid)
         try:
-            found = self._intake.read(message.topic, message.payload, message.retain, now, time())  # type: ignore[arg-type]
+            found = self._intake.read(topic.decode(), payload, retained, now, time())
         except Rejected as rejected:
-            self._count(rejected.cause, f"skipped a message on {message.topic[:200]!r}: {rejected}", now)
+            self._count(rejected.cause, f"skipped a message on {topic.decode()[:200]!r}: {rejected}", now)
         except UnicodeDecodeError:
             self._count("bad_topic", "skipped a message whose topic is not UTF-8", now)
         else:

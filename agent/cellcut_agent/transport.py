@@ -5,26 +5,36 @@ import io
 import os
 import socket
 import ssl
+from collections.abc import Callable
 from pathlib import Path
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt._packet import decode_publish
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 
 from cellcut import InputError
 from cellcut_agent.config import Broker
 from cellcut_agent.config_file import address
 
+V311, V5 = MQTTProtocolVersion.MQTTv311, MQTTProtocolVersion.MQTTv5
+SUCCESS = MQTTErrorCode.MQTT_ERR_SUCCESS
 CONNECT_SECONDS = 30  # paho's 5 are too few for a TLS handshake on a cellular link
 CHUNK_BYTES = 1 << 15  # more than a TLS record, so nothing is ever left pending inside the TLS layer
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+# Takes the topic, the payload, the id to acknowledge or else 0, and whether the message was retained.
+Deliver = Callable[[bytes, bytes, int, bool], None]
 
 
 class BufferedClient(Client):
     """paho makes three or four system calls to read a packet, and one to write each acknowledgement.
 
-    It has no public hook for that, so this class overrides three private methods: paho then reads from and
-    writes to memory, and `receive` and `send` move whole batches.
+    It also builds a lock, a message object and, on MQTT 5, a table of properties for each message. It has no
+    public hook for any of that, so this class overrides four private methods. paho then reads from and
+    writes to memory, `receive` and `send` move whole batches, and messages go straight to `deliver`.
     """
+
+    deliver: Deliver
 
     def __init__(
         self, client_id: str, version: MQTTProtocolVersion, persistent: bool, max_payload: int
@@ -32,7 +42,7 @@ class BufferedClient(Client):
         super().__init__(
             CallbackAPIVersion.VERSION2,
             client_id,
-            clean_session=None if version == MQTTProtocolVersion.MQTTv5 else not persistent,
+            clean_session=None if version == V5 else not persistent,
             protocol=version,
             reconnect_on_failure=False,  # or it falls back to MQTT 3.1, with a blocking connect
             manual_ack=True,
@@ -40,6 +50,7 @@ class BufferedClient(Client):
         self.connect_timeout = CONNECT_SECONDS
         self.max_inflight_messages = 0  # the caller keeps the window
         self.on_socket_register_write = lambda *_: None  # stops paho from writing inside `publish` and `ack`
+        self.on_message = self._on_qos_2
         self.unsent = bytearray()
         self._received = io.BytesIO()
         self._packet_limit = max_payload + (1 << 17)  # with the longest topic, and properties
@@ -48,6 +59,22 @@ class BufferedClient(Client):
         if data := self._received.read(bufsize):
             return data
         raise BlockingIOError
+
+    def _handle_publish(self) -> MQTTErrorCode:
+        header, packet = self._in_packet["command"], self._in_packet["packet"]
+        found = decode_publish(header, packet, V311)
+        if found.qos > 1:
+            return super()._handle_publish()
+        payload = found.payload
+        if self._protocol is V5:  # the rest starts with the length of the properties
+            payload = payload[1:] if payload[:1] == b"\0" else decode_publish(header, packet, V5).payload
+        self.deliver(found.topic, payload, found.mid, found.retain)  # type: ignore[arg-type]
+        return SUCCESS
+
+    def _on_qos_2(self, _client: object, _data: object, message: MQTTMessage) -> None:
+        """Only a session that another program left under this client id can hold such a message."""
+        self.deliver(message._topic, bytes(message.payload), 0, message.retain)
+        self.ack(message.mid, 2)
 
     def _sock_send(self, buf: bytes | bytearray) -> int:
         self.unsent += buf
@@ -73,7 +100,7 @@ class BufferedClient(Client):
         self._received = received = io.BytesIO(data)
         size = len(data)
         while received.tell() < size:
-            if self.loop_read():
+            if self._packet_read() > 0 or self._sock is None:
                 raise ConnectionError("the server sent a packet that cannot be read, or refused the protocol")
         # paho would hold a payload of any size. Cut short, it is still past the limit and is refused.
         del self._in_packet["packet"][self._packet_limit :]

@@ -12,11 +12,11 @@ for (const name in cuts) {
     }
     codes.push(low);
 }
-return {payload: JSON.stringify([row.t, row.alarm, codes])};
+return {payload: JSON.stringify([row.time, row.alarm, codes])};
 """
 
 
-def command(program, folder, port, qos, protocol, cuts):
+def command(program, folder, port, protocol, qos, cuts):
     def node(name, kind, **settings):
         return {"id": name, "type": kind, "z": "tab", "x": 0, "y": 0, **settings}
 
@@ -24,9 +24,7 @@ def command(program, folder, port, qos, protocol, cuts):
     flow = [
         {"id": "tab", "type": "tab"},
         {"id": "mq", "type": "mqtt-broker", "broker": "127.0.0.1", "port": port, "protocolVersion": version},
-        node(
-            "in", "mqtt in", broker="mq", topic="bms/+/telemetry", qos=qos, datatype="json", wires=[["cut"]]
-        ),
+        node("in", "mqtt in", broker="mq", topic="bms/+/telemetry", qos=1, datatype="json", wires=[["cut"]]),
         node(
             "cut",
             "function",

@@ -1,0 +1,106 @@
+"""A simulated depot on one core: does the daemon keep up, and how soon does an alarm reach the uplink?
+
+    python benchmarks/fleet.py [--vehicles 1000] [--seconds 60]
+
+Each vehicle sends ten rows a second at QoS 1, and raises one alarm. Refits run every few seconds, on the
+daemon's core. An alarm is timed from its publish to the source broker until a subscriber of the uplink
+broker has its frame.
+"""
+
+import argparse
+import contextlib
+import os
+import random
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+import workload
+from cellcut import Decoder
+from common import cpu_seconds, print_table, temporary_site
+from harness.packets import Feeder, Listener, publish_packet
+from harness.site import START
+
+TICKS_A_ROW = 20
+TICK = 0.1 / TICKS_A_ROW
+ALARM = 2  # the workload's own label 1 is declared no alarm, and gives refits their work
+
+
+def schedule(vehicles, seconds):
+    """For each tick, its packets, how many they are, and the vehicles that raise their alarm in it."""
+    chance, rows = random.Random(0), 10 * seconds
+    pool = list(islice(workload.readings(alarms=True), 20_000 + rows))
+    starts = [chance.randrange(20_000) for _ in range(vehicles)]
+    alarm_rows = [chance.randrange(rows // 10, rows) for _ in range(vehicles)]
+    for tick in range(rows * TICKS_A_ROW):
+        number, turn = divmod(tick, TICKS_A_ROW)
+        packets, alarms = [], []
+        for vehicle in range(turn, vehicles, TICKS_A_ROW):
+            reading = {**pool[starts[vehicle] + number], "time": round(START + tick * TICK, 3)}
+            if number == alarm_rows[vehicle]:
+                reading["alarm"] = ALARM
+                alarms.append(f"v{vehicle}")
+            packets.append(publish_packet(*workload.message(reading, vehicle), vehicle))
+        yield b"".join(packets), len(packets), alarms
+
+
+def worker_megabytes(daemon):
+    """The peak of the refit worker so far, or 0 if none is running."""
+    pid = daemon.process.pid
+    with contextlib.suppress(OSError, IndexError):
+        worker = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[-1]
+        return int(Path(f"/proc/{worker}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return 0
+
+
+def measure(site, vehicles, seconds):
+    ticks = list(schedule(vehicles, seconds))
+    source, up = site.broker(max_inflight_messages=1000), site.broker(set_tcp_nodelay="true")
+    changes = {"label": {"not_alarms": [1]}, "refit": {"every_seconds": 5}}
+    daemon = site.daemon(site.config(source, up, base=workload.BASE, fitted=workload.model(), **changes))
+    os.sched_setaffinity(daemon.ready().process.pid, {max(os.sched_getaffinity(0))})
+    feeder, listener = Feeder(source.port), Listener(up.port, "fleet/#")
+    raised, worker_peak, cpu, start = {}, 0, cpu_seconds(daemon), time.monotonic()
+    for tick, (packets, count, alarms) in enumerate(ticks):
+        time.sleep(max(start + tick * TICK - time.monotonic(), 0))
+        worker = worker_megabytes(daemon)
+        worker_peak = max(worker_peak, worker)
+        raised |= dict.fromkeys(alarms, (time.monotonic(), bool(worker)))
+        feeder.send_packets(packets, count)
+    sent = sum(count for _, count, _ in ticks)
+    daemon.until(lambda status: status["rows"] == sent)
+    elapsed, cpu = time.monotonic() - start, cpu_seconds(daemon) - cpu
+    peak = daemon.figure("status", "VmHWM") / 1024
+    daemon.terminate()
+
+    decoder, decoded, delays = Decoder(), 0, {False: [], True: []}
+    for heard, payload in listener.heard:
+        for event in decoder.feed("", payload):
+            decoded += event["type"] == "row"
+            if event["type"] == "event" and event["label"] == ALARM:
+                then, refitting = raised.pop(event["vehicle"])
+                delays[refitting].append(1000 * (heard - then))
+    assert not raised and decoded == sent, (len(raised), decoded, sent)
+    yield "", "measured"
+    yield "rows a second, all decoded", f"{sent / elapsed:,.0f}"
+    yield "share of one core", f"{cpu / elapsed:.0%}"
+    for name, own in (("no refit running", delays[False]), ("during a refit", delays[True])):
+        figures = " / ".join(f"{each:.0f}" for each in np.percentile(own or [np.nan], [50, 99, 100]))
+        yield f"{len(own)} alarms, {name}: median / 99th percentile / worst, ms", figures
+    yield "peak MB: daemon / refit worker", f"{peak:.0f} / {worker_peak:.0f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--vehicles", type=int, default=1000)
+    parser.add_argument("--seconds", type=int, default=60)
+    options = parser.parse_args()
+    with temporary_site() as site:
+        title = f"{options.vehicles:,} vehicles at 10 rows/s for {options.seconds} s"
+        print_table(title, measure(site, options.vehicles, options.seconds))
+
+
+if __name__ == "__main__":
+    main()
