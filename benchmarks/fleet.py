@@ -57,7 +57,7 @@ def worker_megabytes(daemon):
 
 def measure(site, vehicles, seconds):
     ticks = list(schedule(vehicles, seconds))
-    source, up = site.broker(max_inflight_messages=1000), site.broker(set_tcp_nodelay="true")
+    source, up = (site.broker(max_inflight_messages=1000, set_tcp_nodelay="true") for _ in range(2))
     changes = {"label": {"not_alarms": [1]}, "refit": {"every_seconds": 5}}
     daemon = site.daemon(site.config(source, up, base=workload.BASE, fitted=workload.model(), **changes))
     os.sched_setaffinity(daemon.ready().process.pid, {max(os.sched_getaffinity(0))})

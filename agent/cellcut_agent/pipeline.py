@@ -18,6 +18,9 @@ from cellcut_agent.watch import Alarm, Rules, Watch
 
 # A pack in trouble may not live to finish its capture, so the first rows after an event go this soon.
 FOLLOW_UP_SECONDS = 5
+# After a start, all vehicles of a depot would close their frames in the same instant, again and again, and
+# an alarm would wait behind them. So each further group of this many has one frame that is a row shorter.
+IN_STEP = 32
 
 
 class Unframed(msgspec.Struct, array_like=True, gc=False):
@@ -49,6 +52,8 @@ class _Vehicle(Stream):
     queued = inf  # when the timer heap will next look at this vehicle
     saved = 0  # rows of the open frame that the store has
     replaced = False
+    closes_at = 1  # rows of the open frame; a stream's first row goes at once
+    lead = 0  # rows by which the second frame is short
 
 
 class Pipeline:
@@ -135,17 +140,18 @@ class Pipeline:
         self._touched.clear()
         return effects
 
-    def unframed(self) -> list[Unframed]:
-        """Everything that is not in a frame yet. Call it right after `take`."""
+    def unframed(self, names: Iterable[str] | None) -> list[Unframed]:
+        """What these vehicles, or all, have that is not in a frame yet. Call it right after `take`."""
         return [
-            Unframed(name, True, vehicle.rows, vehicle.draft, bool(vehicle.capture_end))
-            for name, vehicle in self._vehicles.items()
+            Unframed(vehicle.vehicle, True, vehicle.rows, vehicle.draft, bool(vehicle.capture_end))
+            for vehicle in map(self._vehicles.__getitem__, self._vehicles if names is None else names)
             if vehicle.rows or vehicle.draft
         ]
 
     def _add(self, name: str) -> _Vehicle:
         vehicle = self._vehicles[name] = _Vehicle(self._config, name, self._new_id(), self._send)
         vehicle.watch = Watch(self._rules)
+        vehicle.lead = (len(self._vehicles) - 1) // IN_STEP % self._frame_rows
         return vehicle
 
     def _send(self, message: Outgoing) -> None:
@@ -179,7 +185,7 @@ class Pipeline:
                     vehicle, min(vehicle.capture_due, now + FOLLOW_UP_SECONDS)
                 )
             self._close(vehicle, alarms)
-        elif len(rows) >= self._frame_rows or not vehicle.framed:
+        elif len(rows) >= vehicle.closes_at:
             self._close(vehicle)
         else:
             if len(rows) == 1:
@@ -191,6 +197,7 @@ class Pipeline:
         rows = vehicle.close_frame(self.model, [alarm.cause for alarm in alarms])
         self.effects.framed.append((vehicle.vehicle, rows))
         vehicle.frame_due, vehicle.saved, vehicle.replaced = inf, 0, True
+        vehicle.closes_at, vehicle.lead = self._frame_rows - vehicle.lead, 0
 
     def _expire(self, vehicle: _Vehicle, now: float, until: float) -> None:
         if vehicle.draft and vehicle.draft_due <= until:

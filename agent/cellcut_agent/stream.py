@@ -1,5 +1,6 @@
 """One vehicle's stream: its open frame, its raw captures and its sequence numbers."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from math import inf
@@ -38,6 +39,29 @@ class Outgoing(msgspec.Struct, array_like=True, gc=False):
     payload: bytes
 
 
+class _History:
+    """The latest framed rows. Only a capture reads them, so they are packed, to a quarter of the size."""
+
+    def __init__(self, rows: int) -> None:
+        self._excess = -rows
+        self._frames: deque[tuple[int, bytes]] = deque()
+
+    def add(self, rows: list[Row]) -> None:
+        if rows:
+            self._frames.append((len(rows), msgspec.msgpack.encode(rows)))
+            self._excess += len(rows)
+        while self._frames and self._excess >= self._frames[0][0]:
+            self._excess -= self._frames.popleft()[0]
+
+    def last(self, count: int) -> list[Row]:
+        """At least `count` rows, if it has them."""
+        rows: list[Row] = []
+        for _, packed in reversed(self._frames):
+            if len(rows) < count:
+                rows[:0] = msgspec.msgpack.decode(packed, type=list[Row])
+        return rows
+
+
 class Stream:
     def __init__(
         self, config: Config, vehicle: str, stream_id: bytes, send: Callable[[Outgoing], None]
@@ -48,7 +72,7 @@ class Stream:
         self.capture_end = 0  # the row count at which the capture in progress ends, else 0
         self._config, self._id, self._send = config, stream_id, send
         self._sequence = 0
-        self._history: list[Row] = []  # the latest framed rows
+        self._history = _History(config.raw.rows_before)
         self._captured = 0  # the row count up to which exact rows are sent or not wanted
         self._payer: Trigger | None = None
         self._held: list[int] = []
@@ -62,8 +86,7 @@ class Stream:
         if rows:
             self._send_frames(model, rows, causes)
         self.send_capture(model)
-        keep = self._config.raw.rows_before
-        self._history = (self._history + rows)[-keep:] if keep else []
+        self._history.add(rows)
         self.framed += len(rows)
         self.rows = []
         return rows
@@ -86,9 +109,10 @@ class Stream:
     def send_capture(self, model: Model) -> None:
         if not self.capture_end:
             return
-        first = self.framed - len(self._history)
+        history = self._history.last(self.framed - self._captured)
+        first = self.framed - len(history)
         end = min(self.capture_end, self.framed + len(self.rows))
-        rows = (self._history + self.rows)[max(self._captured - first, 0) : end - first]
+        rows = (history + self.rows)[max(self._captured - first, 0) : end - first]
         if rows:
             size = self._send_raws(model, rows)
             if self._payer:

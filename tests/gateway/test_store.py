@@ -137,3 +137,28 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="newer release"):
         Store(Folder(tmp_path))
     assert (tmp_path / "store.sqlite").read_bytes() == before and not list(tmp_path.glob("damaged*"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_journal_stays_short_and_complete_with_vehicles_of_every_pace(tmp_path, seed):
+    chance, hand, sent = random.Random(seed), ByHand(tmp_path), 0
+    for _ in range(chance.randrange(300, 400)):
+        for vehicle, pace in enumerate([0.003, 0.02, 0.3, 1, 4, 30]):
+            for _ in range(int(pace + chance.random())):
+                hand.gateway.pipeline.accept(f"v{vehicle}", row(sent), 0)
+                sent += 1
+        hand.commit()
+        assert hand.store.db.run("SELECT count(*) FROM journal").fetchone()[0] < 60
+    hand.store.close()
+    hand = ByHand(tmp_path)
+    hand.connect().drain()
+    assert sorted(hand.seconds) == list(range(sent))
+
+
+def test_a_depot_that_starts_in_step_does_not_close_its_frames_in_step():
+    pipeline, closed = ByHand().gateway.pipeline, []
+    for second in range(200):
+        for vehicle in range(200):
+            pipeline.accept(f"v{vehicle}", row(second), 0)
+        closed.append(len(pipeline.take().messages))
+    assert closed[0] == 200 and max(closed[1:]) == 32 and sum(closed) == 4 * 200

@@ -1,15 +1,25 @@
 """Rows that are acknowledged but not in a frame yet.
 
-Each commit appends one record, however many vehicles it touches. When most of the journal is rows that
-have since been framed, it is replaced by a snapshot of the rest.
+Each commit appends one record, however many vehicles it touches. Records are deleted oldest first, once
+their rows are in frames. A slow vehicle must not hold that up, so when the journal is mostly framed rows,
+the rows that it still needs are written again at the end.
 """
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from cellcut_agent.pipeline import Unframed
 from cellcut_agent.store.database import Database
 
 SLACK_ROWS = 512
+MAX_MOVED_ROWS = 2000  # in one commit, so that no alarm waits long
+
+
+class _Record(NamedTuple):
+    id: int
+    rows: int
+    needed_by: set[str]  # the vehicles whose unframed rows start here
 
 
 class Journal:
@@ -18,11 +28,12 @@ class Journal:
         self.reload()
 
     def reload(self) -> None:
+        """Forget what the records hold. The next write replaces them all."""
         self._last_id = self._db.run("SELECT max(id) FROM journal").fetchone()[0] or 0
-        self._written = 0
-        self._live: dict[str, int] = {}
-        self._live_rows = 0
-        self._stale = True  # the counts above are unknown
+        self._records: deque[_Record] = deque()
+        self._live: dict[str, tuple[int, _Record]] = {}  # how many rows, and where they start
+        self._written = self._live_rows = 0
+        self._unknown = True
 
     def read(self) -> tuple[str, list[Unframed]]:
         """What an earlier run left, and the fingerprint of the signals that it was read for."""
@@ -36,20 +47,41 @@ class Journal:
                 left[change.vehicle] = change
         return layout, [unframed for unframed in left.values() if unframed.rows or unframed.draft]
 
-    def write(self, layout: str, changes: list[Unframed], everything: Callable[[], list[Unframed]]) -> None:
-        self._count(changes)
-        if self._stale or self._written > 2 * self._live_rows + SLACK_ROWS:
+    def write(
+        self, layout: str, changes: list[Unframed], unframed: Callable[[Iterable[str] | None], list[Unframed]]
+    ) -> None:
+        """`unframed` gives all that these vehicles have, or that every vehicle has."""
+        if self._unknown:
             self._db.run("DELETE FROM journal")
-            self._written, self._live, self._live_rows, self._stale = 0, {}, 0, False
-            changes = everything()
-            self._count(changes)
-        if changes:
-            self._last_id += 1
-            self._db.put("journal", (self._last_id, layout), changes)
+            changes, self._unknown = unframed(None), False
+        self._append(layout, changes)
+        if self._written <= self._live_rows + SLACK_ROWS:
+            return
+        moved, deleted = 0, 0
+        while self._records:
+            if needed_by := self._records[0].needed_by:
+                if self._written <= 3 * self._live_rows + SLACK_ROWS or moved >= MAX_MOVED_ROWS:
+                    break
+                moved += self._append(layout, unframed(needed_by))
+            deleted, rows, _ = self._records.popleft()
+            self._written -= rows
+        self._db.run("DELETE FROM journal WHERE id <= ?", deleted)
 
-    def _count(self, changes: list[Unframed]) -> None:
+    def _append(self, layout: str, changes: list[Unframed]) -> int:
+        if not changes:
+            return 0
+        self._last_id += 1
+        self._db.put("journal", (self._last_id, layout), changes)
+        record = _Record(self._last_id, sum(len(change.rows) or 1 for change in changes), set())
+        self._records.append(record)
+        self._written += record.rows
         for change in changes:
-            before = self._live.get(change.vehicle, 0)
-            after = self._live[change.vehicle] = len(change.rows) + (0 if change.replace else before)
-            self._live_rows += after - before
-            self._written += len(change.rows) or 1
+            rows, start = self._live.pop(change.vehicle, (0, record))
+            if change.replace or not rows:
+                start.needed_by.discard(change.vehicle)
+                self._live_rows, rows, start = self._live_rows - rows, 0, record
+            if rows or change.rows or change.draft:
+                start.needed_by.add(change.vehicle)
+                self._live[change.vehicle] = rows + len(change.rows), start
+                self._live_rows += len(change.rows)
+        return record.rows
