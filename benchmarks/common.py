@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+import time
 from pathlib import Path
 
 from harness.site import Site
@@ -25,6 +26,19 @@ def cpu_seconds(program):
     """Of all its threads, user and system, to the nanosecond."""
     threads = Path(f"/proc/{program.process.pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def settled_cpu(program):
+    """`cpu_seconds`, once nothing is left to read, publish or hear acknowledged."""
+    before = -1
+    while (now := cpu_seconds(program)) - before > 0.002:
+        before = now
+        time.sleep(0.3)
+    return now
+
+
+def peak_megabytes(status_file):
+    return int(Path(status_file).read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def print_table(title, lines):

@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 
 import workload
-from common import cpu_seconds, print_table, temporary_site
+from common import cpu_seconds, print_table, settled_cpu, temporary_site
 from harness.packets import Feeder, Listener
 from harness.waiting import wait_for
 from peers import node_red
@@ -54,20 +54,12 @@ class Contender:
     def done(self):
         return self.daemon.status()["rows"] if self.daemon else len(self.output.heard)
 
-    def settled_cpu(self):
-        """Once nothing is left to read, publish or hear acknowledged."""
-        before = -1
-        while (now := cpu_seconds(self.program)) - before > 0.002:
-            before = now
-            time.sleep(0.3)
-        return now
-
     def microseconds(self, messages, period=0):
-        done, start = self.done, self.settled_cpu()
+        done, start = self.done, settled_cpu(self.program)
         for batch in [[message] for message in messages] if period else [messages]:
             self.feeder.send(batch, self.qos)
             time.sleep(period)
-        spent = self.settled_cpu() - start
+        spent = settled_cpu(self.program) - start
         assert self.done - done == len(messages), self.program.log
         return spent / len(messages) * 1e6
 

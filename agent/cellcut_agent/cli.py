@@ -84,7 +84,14 @@ def build_parser() -> argparse.ArgumentParser:
     tuning.add_argument("--max-bins", type=int, help="for each signal")
     tuning.add_argument("--min-bins", type=int, help="chimerge")
     tuning.add_argument("--confidence", type=float, help="chimerge")
+    tuning.add_argument("--drop-redundant", action="store_true", default=None, help="caim")
     tuning.add_argument("--weights", action="store_true", default=None, help="add compensation weights")
+    steps = fit.add_argument_group("preparation, for any method")
+    steps.add_argument("--fill-gaps", type=int, metavar="ROWS", help="interpolate gaps up to this long")
+    steps.add_argument("--standardize", action="store_true", default=None, help="note means and deviations")
+    steps.add_argument("--select-columns", type=int, metavar="N", help="cut only the N best signals")
+    steps.add_argument("--train-share", type=float, metavar="SHARE", help="such as 0.7; test on the rest")
+    steps.add_argument("--target-bins", type=int, metavar="N", help="class a continuous label into N")
 
     simulate = command("simulate", "run the daemon's pipeline on logs, offline: bytes, events and refits")
     _add_logs(simulate, model=True)
@@ -134,6 +141,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a fit's products are tiny, and idle threads spin
     start_logging(logging.INFO if options.command == "run" else logging.WARNING)
     try:
         importlib.import_module(f"cellcut_agent.commands.{options.command}").run(options)

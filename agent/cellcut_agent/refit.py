@@ -26,17 +26,11 @@ class Worker:
     def __init__(self, config: Config, model: Model, now: float) -> None:
         self.deadline = now + config.refit.timeout_seconds
         self._output = b""
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-        )
+        command = [sys.executable, "-P", "-m", __name__]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdin
-        with (
-            contextlib.suppress(OSError),
-            self._process.stdin as job,
-        ):  # a worker that died at once shows in `read`
+        # A worker that died at once shows in `read`.
+        with contextlib.suppress(OSError), self._process.stdin as job:
             os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
             pickle.dump((config, model), job)
 
@@ -64,10 +58,8 @@ class Worker:
 def _work() -> None:
     config, model = pickle.load(sys.stdin.buffer)
     signal.alarm(ceil(config.refit.timeout_seconds) + 1)  # ends a worker whose daemon was killed
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text(
-            "1000"
-        )  # short of memory, lose the refit and not the daemon
+    with contextlib.suppress(OSError):  # short of memory, lose the refit and not the daemon
+        Path("/proc/self/oom_score_adj").write_text("1000")
 
     from cellcut_agent.learning import improve
     from cellcut_agent.store.database import Database

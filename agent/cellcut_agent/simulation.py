@@ -32,7 +32,7 @@ class Simulation:
         self.gateway.connected(Limits(), self.now)
         self.messages: Counter[str] = Counter()
         self.bytes: Counter[str] = Counter()
-        self.causes: Counter[str] = Counter()
+        self.alarms: list[tuple[int, str, str | None]] = []  # row number, cause and signal
         self.refits: list[dict[str, Any]] = []
         self._tap = tap
         self._newest: int | None = None
@@ -85,7 +85,7 @@ class Simulation:
             "bytes_per_day": round(total / max(days, 1)),
             "json_bytes": self._json_bytes,
             "events": self.gateway.events,
-            "causes": dict(self.causes),
+            "causes": dict(Counter(f"{cause} {signal or ''}".strip() for _, cause, signal in self.alarms)),
             "refits": self.refits,
             "model": model.id,
             "model_kind": model.kind,
@@ -94,8 +94,8 @@ class Simulation:
     def _deliver(self) -> None:
         gateway, names = self.gateway, self.gateway.pipeline.model.names
         for _, (cause, _) in gateway.pipeline.alarms:
-            signal = "" if cause.signal is None else f" {names[cause.signal]}"
-            self.causes[messages.CAUSES[cause.kind] + signal] += 1
+            signal = None if cause.signal is None else names[cause.signal]
+            self.alarms.append((gateway.pipeline.rows - 1, messages.CAUSES[cause.kind], signal))
         gateway.commit(self.now, self._wall)
         while publishes := gateway.publishes([], self.now, self._wall):
             for publish in publishes:
@@ -116,17 +116,24 @@ class Simulation:
             )
 
 
-def as_text(summary: dict[str, Any]) -> str:
+def costs(summary: dict[str, Any]) -> list[tuple[str, ...]]:
+    """A table of the bytes, with its header."""
     rows, days = max(summary["rows"], 1), max(summary["days"], 1)
-    lines = [f"{summary['rows']:,} rows on {summary['days']:,} days", ""]
-    lines.append(f"{'':18}{'messages':>10}{'bytes':>14}{'a row':>10}{'a day':>12}")
     table = [(kind, summary["messages"][kind], size) for kind, size in summary["bytes"].items()]
     table.append(("all", sum(summary["messages"].values()), summary["total_bytes"]))
     table.append(("as JSON rows", summary["rows"], summary["json_bytes"]))
-    lines += [
-        f"{kind:18}{count:>10,}{size:>14,}{size / rows:>10.2f}{size / days:>12,.0f}"
-        for kind, count, size in table
+    return [
+        ("", "messages", "bytes", "a row", "a day"),
+        *(
+            (kind, f"{n:,}", f"{size:,}", f"{size / rows:.2f}", f"{size / days:,.0f}")
+            for kind, n, size in table
+        ),
     ]
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    lines = [f"{summary['rows']:,} rows on {summary['days']:,} days", ""]
+    lines += ["{:14}{:>12}{:>14}{:>10}{:>12}".format(*line) for line in costs(summary)]
     causes = ", ".join(f"{cause} {count}" for cause, count in Counter(summary["causes"]).most_common())
     lines += ["", f"{summary['events']} events" + (f": {causes}" if causes else "")]
     adopted = [refit for refit in summary["refits"] if refit["outcome"] == "adopted"]

@@ -2,14 +2,15 @@ import logging
 from argparse import Namespace
 
 from cellcut import InputError
-from cellcut.fitting import METHODS
+from cellcut.fitting import METHODS, options_of
+from cellcut.fitting.options import checked
 from cellcut_agent import lineage
 from cellcut_agent.commands.arguments import load_config, log_rows
 from cellcut_agent.learning import Readings, fit_model
 
 log = logging.getLogger(__name__)
 
-METHOD_OPTIONS = ("h_stop", "scope", "max_bins", "min_bins", "confidence", "weights")
+METHOD_OPTIONS = dict.fromkeys(option for method in METHODS for option in options_of(method))
 
 
 def run(options: Namespace) -> None:
@@ -17,10 +18,10 @@ def run(options: Namespace) -> None:
     output = options.output or config.model
     if not output:
         raise InputError("say where to write the model: give -o MODEL, or set `model` in the config")
-    if options.method not in METHODS:
-        raise InputError(f"there is no method {options.method!r}; the methods are {', '.join(METHODS)}")
+    given = checked(options.method, {key: getattr(options, key) for key in METHOD_OPTIONS})
     readings = Readings.of(config, (row for _, row in log_rows(config, options)))
-    given = {key: value for key in METHOD_OPTIONS if (value := getattr(options, key)) is not None}
+    if options.target_bins:  # a continuous label has no normal value, so ranges come from all rows
+        readings.healthy[:] = True
     model = fit_model(config, readings, options.method, **given)
     lineage.check_size(model, output)
     model.save(output)
@@ -29,6 +30,8 @@ def run(options: Namespace) -> None:
     print(f"{output}: {model.kind} model {model.id}, with {learned} cuts from {len(readings.labels):,} rows")
     if reason := model.details.get("reason"):
         print(f"no supervised cuts: {reason}")
+    if "test_accuracy" in model.details:
+        print("accuracy {test_accuracy} on {test_rows:,} test rows".format(**model.details))
     width = max(map(len, model.names))
     for signal in model.signals:
         if signal.normal:

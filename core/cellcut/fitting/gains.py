@@ -38,10 +38,7 @@ class Gains:
         self._total = float(len(y) if class_weights is None else class_weights[y].sum())
         self._gains = np.zeros(self.offsets[-1])
         self._cells = Cells.of_classes(y)
-        self._pending: tuple[Cells, Floats] | None = (
-            self._cells,
-            np.ones(1),
-        )  # blocks to add, with a sign each
+        self._pending: tuple[Cells, Floats] | None = self._cells, np.ones(1)  # blocks to add, and their signs
 
     def entropy(self) -> float:
         if self._weights is None:

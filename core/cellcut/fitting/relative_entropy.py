@@ -79,9 +79,7 @@ def _needed(signal: Candidates, rows: Ints, blocks: Ints, y: Ints) -> list[int]:
     least, most = np.minimum.reduceat(y[order], starts), np.maximum.reduceat(y[order], starts)
     block, slot = blocks[order[starts]], slots[order[starts]]
     clash = (block[1:] == block[:-1]) & (np.minimum(least[1:], least[:-1]) < np.maximum(most[1:], most[:-1]))
-    nearest = np.full(
-        signal.missing + 1, -1, slot.dtype
-    )  # by slot, the highest lower slot that it clashes with
+    nearest = np.full(signal.missing + 1, -1, slot.dtype)  # by slot, the highest lower one that clashes
     np.maximum.at(nearest, slot[1:][clash], slot[:-1][clash])
     uppers = np.flatnonzero(nearest[:-1] >= 0)
     kept = [-1]
