@@ -12,7 +12,10 @@ test: .venv/installed mosquitto
 	.venv/bin/mypy
 	.venv/bin/pytest --numprocesses 4 --dist worksteal
 
+# About 45 minutes. NODE_RED, the path of its program, adds that peer.
 bench: .venv-bench/installed mosquitto
+	for script in uplink_bytes "cpu $(NODE_RED:%=--node-red=%)" fleet commands soak fitting_comparison fitting_scaling; do \
+	  set -- $$script; .venv-bench/bin/python benchmarks/$$1.py $$2 || exit; done
 
 .venv/installed: EXTRA = dev
 .venv-demo/installed: EXTRA = demo

@@ -60,7 +60,6 @@ class Daemon:
 
     def run(self) -> None:
         gc.freeze()
-        gc.set_threshold(5000)  # rows hold no cycles, and a collection of many of them would delay an alarm
         model = self._gateway.pipeline.model
         log.info("cellcut %s is running with model %s (%s)", __version__, model.id, model.kind)
         service.notify("READY=1")

@@ -1,8 +1,10 @@
 import csv
+import io
 import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from math import inf
 from pathlib import Path
@@ -67,9 +69,9 @@ class _Printer:
         self.malformed = 0
         self._decoder = decoder
         self._json = msgspec.json.Encoder()
-        self._csv = csv.writer(sys.stdout, lineterminator="\n") if as_csv else None
-        if self._csv:
-            self._csv.writerow(CSV_COLUMNS)
+        self._csv = as_csv
+        if as_csv:
+            sys.stdout.buffer.write(_csv_cells(*CSV_COLUMNS) + b"\n")
 
     def print(self, messages: Iterable[tuple[str, bytes]]) -> None:
         for topic, payload in messages:
@@ -81,19 +83,26 @@ class _Printer:
                     log.warning("skipped %r", str(error)[:300])
                 continue
             if self._csv:
-                self._csv.writerows(line for event in events for line in _csv_lines(event))
+                sys.stdout.buffer.writelines(map(_csv_lines, events))
             else:
                 sys.stdout.buffer.writelines(self._json.encode(event) + b"\n" for event in events)
         sys.stdout.flush()
 
 
-def _csv_lines(event: Event) -> Iterable[tuple[object, ...]]:
+@lru_cache(4096, typed=True)  # most signals keep their interval from row to row
+def _csv_cells(*cells: object) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(csv_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    return line.getvalue().removesuffix("\r\n").encode()
+
+
+def _csv_lines(event: Event) -> bytes:
     """A line for each signal, so that the columns stay the same whatever models come."""
     if event["type"] == "gap" and event["state"] in ("pending", "dropped"):
         log.warning("%r: messages %d to %d are %s", *map(event.get, ("vehicle", "first", "last", "state")))
     if event["type"] not in ("row", "raw", "event"):
-        return ()
-    head = [csv_text(cell) if isinstance(cell, str) else cell for cell in map(event.get, CSV_COLUMNS[:6])]
+        return b""
+    head = _csv_cells(*map(event.get, CSV_COLUMNS[:6]))
     if event["type"] == "row":
         readings = [
             (name, *(ends or (None, None)), event["codes"][name]) for name, ends in event["signals"].items()
@@ -110,4 +119,4 @@ def _csv_lines(event: Event) -> Iterable[tuple[object, ...]]:
             (cause["signal"] or "", cause["value"], cause["value"], cause["cause"])
             for cause in event["causes"]
         ]
-    return [(*head, csv_text(name), *rest) for name, *rest in readings]
+    return b"".join([b"%b,%b\n" % (head, _csv_cells(*reading)) for reading in readings])

@@ -19,7 +19,7 @@ def time_formats(series: Series) -> list[str]:
     if (
         not series.field
         or not series.words
-        or (series.is_numeric and not named and not counts_up(series.numbers))
+        or (series.is_numeric and not named and not counts_up(series.numbers, series.joins))
     ):
         return []
     raws = [raw for raw in series.sample if raw not in (None, "")]

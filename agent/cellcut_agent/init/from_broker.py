@@ -75,5 +75,6 @@ def _as_fleet(survey: list[Series]) -> list[Series] | None:
                 found = [each[rest, field] for each in alike if (rest, field) in each]
                 merged.add(topic, field, [raw for series in found for raw in series.sample])
                 merged[topic, field].markers.update(*(series.markers for series in found))
+                merged[topic, field].joins = len(found) - 1
             return list(merged.values())
     return None

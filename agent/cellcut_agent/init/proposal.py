@@ -145,7 +145,7 @@ class Proposal:
             return "no readings"
         if not series.is_numeric:
             return "not numbers"
-        if not names.quantity(self._short(series)) and ranges.counts_up(series.numbers):
+        if not names.quantity(self._short(series)) and ranges.counts_up(series.numbers, series.joins):
             return "a counter: it only rises"
         return None
 

@@ -41,7 +41,7 @@ def step_for(numbers: Sequence[float], quantity: str | None, finest: float = 0) 
     return next(step for digit in (1, 2, 5, 10) if (step := float(f"{digit}e{floor(log10(least))}")) >= least)
 
 
-def counts_up(numbers: Sequence[float]) -> bool:
-    """Allows for a rare reset, or for the join between two logs."""
+def counts_up(numbers: Sequence[float], joins: int) -> bool:
+    """Allows for a rare reset, and for a fall at each of the `joins` between vehicles."""
     rises = [after > before for before, after in pairwise(numbers) if after != before]
-    return len(rises) >= 10 and sum(rises) >= 0.99 * len(rises)
+    return len(rises) >= 10 + 4 * joins and sum(rises) >= 0.99 * (len(rises) - joins)

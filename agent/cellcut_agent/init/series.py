@@ -33,6 +33,7 @@ class Series:
         self.field = field
         self.sample: list[Any] = []
         self.markers: set[float] = set()
+        self.joins = 0  # places in the sample where another vehicle's part begins
         self._count = 0
         self._stride = 1
 
