@@ -1,10 +1,10 @@
 """A simulated depot on one core: does the daemon keep up, and how soon does an alarm reach the uplink?
 
-    python benchmarks/fleet.py [--vehicles 1000] [--seconds 60]
+    python benchmarks/fleet.py [--vehicles 1000] [--seconds 60] [--alarms 1000]
 
-Each vehicle sends ten rows a second at QoS 1, and raises one alarm. Refits run every few seconds, on the
-daemon's core. An alarm is timed from its publish to the source broker until a subscriber of the uplink
-broker has its frame.
+Each vehicle sends ten rows a second at QoS 1, and some raise one alarm each. Refits run every few seconds,
+on the daemon's core. An alarm is timed from its publish to the source broker until a subscriber of the
+uplink broker has its frame.
 """
 
 import argparse
@@ -28,18 +28,20 @@ TICK = 0.1 / TICKS_A_ROW
 ALARM = 2  # the workload's own label 1 is declared no alarm, and gives refits their work
 
 
-def schedule(vehicles, seconds):
+def schedule(vehicles, seconds, alarm_count):
     """For each tick, its packets, how many they are, and the vehicles that raise their alarm in it."""
     chance, rows = random.Random(0), 10 * seconds
     pool = list(islice(workload.readings(alarms=True), 20_000 + rows))
     starts = [chance.randrange(20_000) for _ in range(vehicles)]
-    alarm_rows = [chance.randrange(rows // 10, rows) for _ in range(vehicles)]
+    alarm_rows = {
+        each: chance.randrange(rows // 10, rows) for each in chance.sample(range(vehicles), alarm_count)
+    }
     for tick in range(rows * TICKS_A_ROW):
         number, turn = divmod(tick, TICKS_A_ROW)
         packets, alarms = [], []
         for vehicle in range(turn, vehicles, TICKS_A_ROW):
             reading = {**pool[starts[vehicle] + number], "time": round(START + tick * TICK, 3)}
-            if number == alarm_rows[vehicle]:
+            if number == alarm_rows.get(vehicle):
                 reading["alarm"] = ALARM
                 alarms.append(f"v{vehicle}")
             packets.append(publish_packet(*workload.message(reading, vehicle), vehicle))
@@ -55,12 +57,13 @@ def worker_megabytes(daemon):
     return 0
 
 
-def measure(site, vehicles, seconds):
-    ticks = list(schedule(vehicles, seconds))
+def measure(site, ticks):
+    *others, own = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, others or [own])  # which the brokers inherit
     source, up = (site.broker(max_inflight_messages=1000, set_tcp_nodelay="true") for _ in range(2))
     changes = {"label": {"not_alarms": [1]}, "refit": {"every_seconds": 5}}
     daemon = site.daemon(site.config(source, up, base=workload.BASE, fitted=workload.model(), **changes))
-    os.sched_setaffinity(daemon.ready().process.pid, {max(os.sched_getaffinity(0))})
+    os.sched_setaffinity(daemon.ready().process.pid, [own])
     feeder, listener = Feeder(source.port), Listener(up.port, "fleet/#")
     raised, worker_peak, cpu, start = {}, 0, cpu_seconds(daemon), time.monotonic()
     for tick, (packets, count, alarms) in enumerate(ticks):
@@ -96,10 +99,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--vehicles", type=int, default=1000)
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--alarms", type=int, default=1000)
     options = parser.parse_args()
+    ticks = list(schedule(options.vehicles, options.seconds, min(options.alarms, options.vehicles)))
     with temporary_site() as site:
         title = f"{options.vehicles:,} vehicles at 10 rows/s for {options.seconds} s"
-        print_table(title, measure(site, options.vehicles, options.seconds))
+        print_table(title, measure(site, ticks))
 
 
 if __name__ == "__main__":

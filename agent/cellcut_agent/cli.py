@@ -1,7 +1,6 @@
 """The `cellcut` command's arguments. Each command is a module in `commands`, imported only when it is run."""
 
 import argparse
-import gc
 import importlib
 import logging
 import os
@@ -142,7 +141,6 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
-    gc.set_threshold(20_000)  # rows hold no cycles, so looking for some among them is wasted
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a fit's products are tiny, and idle threads spin
     start_logging(logging.INFO if options.command == "run" else logging.WARNING)
     try:

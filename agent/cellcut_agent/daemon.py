@@ -60,6 +60,9 @@ class Daemon:
 
     def run(self) -> None:
         gc.freeze()
+        # A search for cycles among a depot's open rows would hold up an alarm for 50 ms. Neither rows nor
+        # connections leave any, so it is only a backstop.
+        gc.set_threshold(200_000)
         model = self._gateway.pipeline.model
         log.info("cellcut %s is running with model %s (%s)", __version__, model.id, model.kind)
         service.notify("READY=1")
@@ -166,6 +169,7 @@ class Daemon:
         ):
             self._uplink.close()
             self._uplink = self._new_uplink()
+        gc.collect()  # the old pipeline is full of cycles
 
     # 23 letters and digits is the longest client id that every broker must take.
     def _new_source(self, intake: Intake) -> Source:

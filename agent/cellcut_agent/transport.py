@@ -50,7 +50,7 @@ class BufferedClient(Client):
         self.connect_timeout = CONNECT_SECONDS
         self.max_inflight_messages = 0  # the caller keeps the window
         self.on_socket_register_write = lambda *_: None  # stops paho from writing inside `publish` and `ack`
-        self.on_message = self._on_qos_2
+        self.on_message = _on_qos_2
         self.unsent = bytearray()
         self._received = io.BytesIO()
         self._packet_limit = max_payload + (1 << 17)  # with the longest topic, and properties
@@ -70,11 +70,6 @@ class BufferedClient(Client):
             payload = payload[1:] if payload[:1] == b"\0" else decode_publish(header, packet, V5).payload
         self.deliver(found.topic, payload, found.mid, found.retain)  # type: ignore[arg-type]
         return SUCCESS
-
-    def _on_qos_2(self, _client: object, _data: object, message: MQTTMessage) -> None:
-        """Only a session that another program left under this client id can hold such a message."""
-        self.deliver(message._topic, bytes(message.payload), 0, message.retain)
-        self.ack(message.mid, 2)
 
     def _sock_send(self, buf: bytes | bytearray) -> int:
         self.unsent += buf
@@ -96,7 +91,7 @@ class BufferedClient(Client):
         except WOULD_BLOCK:
             pass
         except OSError as error:
-            failure = error
+            failure = error.strerror or str(error)  # the exception itself would tie this frame in a cycle
         self._received = received = io.BytesIO(data)
         size = len(data)
         while received.tell() < size:
@@ -105,7 +100,7 @@ class BufferedClient(Client):
         # paho would hold a payload of any size. Cut short, it is still past the limit and is refused.
         del self._in_packet["packet"][self._packet_limit :]
         if failure:
-            raise failure
+            raise ConnectionError(failure)
         # A broker with Nagle's algorithm on holds back the rest of its window until we acknowledge in TCP.
         if hasattr(socket, "TCP_QUICKACK"):
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
@@ -117,6 +112,13 @@ class BufferedClient(Client):
         with contextlib.suppress(*WOULD_BLOCK):
             while self.unsent:
                 del self.unsent[: sock.send(self.unsent[:CHUNK_BYTES])]
+
+
+def _on_qos_2(client: Client, _data: object, message: MQTTMessage) -> None:
+    """Only a session that another program left under this client id can hold such a message."""
+    assert isinstance(client, BufferedClient)
+    client.deliver(message._topic, bytes(message.payload), 0, message.retain)
+    client.ack(message.mid, 2)
 
 
 def password(broker: Broker) -> str | None:

@@ -6,12 +6,14 @@ slicing, `str.join` and `int(text, 2)` each do a whole code's work in one call.
 `Reader` raises `ValueError` or `IndexError` where the bits make no sense.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from itertools import compress
+from operator import sub
 
 # No value needs more: the widest is a difference between the bit patterns of two floats.
 MAX_ZEROS = 72
+REMEMBERED = 1024
 
 
 @lru_cache(4096)
@@ -20,14 +22,30 @@ def _golomb(value: int, order: int) -> str:
     return "0" * (len(digits) - 1 - order) + digits
 
 
-@lru_cache(4096)
-def _rice(value: int, order: int) -> str:
-    return "0" * (value >> order) + f"{value & (1 << order) - 1 | 1 << order:b}"
+def _rice_before(distance: int, order: int) -> str:
+    """For the zeros between two places that lie `distance` apart."""
+    zeros = distance - 1
+    return "0" * (zeros >> order) + f"{zeros & (1 << order) - 1 | 1 << order:b}"
 
 
-@lru_cache(4096)
 def _amount(value: int, order: int) -> str:
     return _golomb(abs(value) - 1, order) + ("1" if value < 0 else "0")
+
+
+class _Codes(dict[int, str]):
+    """One code of one order, which remembers its small values, so that `map` writes a whole column."""
+
+    def __init__(self, code: Callable[[int, int], str], order: int) -> None:
+        self._code, self._order = code, order
+
+    def __missing__(self, value: int) -> str:
+        bits = self._code(value, self._order)
+        if abs(value) < REMEMBERED:
+            self[value] = bits
+        return bits
+
+
+_codes = cache(_Codes)
 
 
 def _gap_order(length: int, count: int) -> int:
@@ -58,10 +76,9 @@ class Writer:
         if not count:
             return
         if count < length:
-            order, previous = _gap_order(length, count), -1
-            for place in compress(range(length), values):
-                parts.append(_rice(place - previous - 1, order))
-                previous = place
+            places = list(compress(range(length), values))
+            distances = map(sub, places, [-1, *places])
+            parts += map(_codes(_rice_before, _gap_order(length, count)).__getitem__, distances)
         first = amounts[0]
         if count > 1:
             toggles = amounts == ([first, -first] * count)[:count]
@@ -69,7 +86,7 @@ class Writer:
             if not toggles:
                 order = max((sorted(map(abs, amounts))[count // 2]).bit_length() - 1, 0)
                 parts.append(_golomb(order, 0))
-                parts += [_amount(amount, order) for amount in amounts]
+                parts += map(_codes(_amount, order).__getitem__, amounts)
                 return
         parts.append(_amount(first, 0))
 

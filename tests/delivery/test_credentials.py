@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 from pathlib import Path
 
@@ -96,3 +97,19 @@ def test_vehicles_are_bounded_and_their_ids_never_become_paths(site):
     assert [got["vehicle"] for got in collector.wait(3)] == ["a.b", "~root", "电池"]
     assert daemon.until(lambda status: status["source"]["messages"] == 5)["drops"] == {"too_many_vehicles": 2}
     assert set(site.folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_memory_stays_flat_through_many_tls_connections_that_end_or_fail(site, certificates, trusted):
+    """Each has a TLS context of its own, and the daemon hardly ever looks for cycles."""
+    proxy = site.proxy(secured(site, certificates, "server" if trusted else "stranger"), plain=False)
+    uplink = {"url": proxy.url.replace("mqtt", "mqtts"), "tls": {"ca_file": "ca.pem"}, "retry_seconds": 0.001}
+    count = "import gc, signal; signal.signal(signal.SIGUSR1, lambda *_: print(gc.collect(), flush=True))"
+    daemon = site.daemon(site.config(site.broker(), uplink=uplink), prelude=count).ready(uplink=trusted)
+    for done in range(1, 41):
+        daemon.until(
+            lambda s, done=done: (s["uplink"]["connections"] if trusted else proxy.connections) >= done
+        )
+        proxy.cut()
+    daemon.process.send_signal(signal.SIGUSR1)
+    assert int(wait_for((site.folder / "gateway.out").read_text)) < 200

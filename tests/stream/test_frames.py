@@ -77,7 +77,7 @@ def test_any_rows_come_back_true_and_their_captures_exact(seed):
 def test_a_capture_carries_whole_arrays_with_their_gaps():
     rows = [row(0), row(1), row(2, label=1)]
     rows[1].arrays = {"cells": ((1, 2, 4), (3.301, nan, 3.304))}
-    rows[2].arrays = {"cells": (range(1, 3), (3.299, 2.0))}
+    rows[2].arrays = {"cells": ((1, 2), (3.299, 2.0))}
     raws = Run().feed(rows).events["raw"]
     assert [raw["arrays"]["cells"] for raw in raws] == [
         {"1": None, "2": None, "4": None},

@@ -30,6 +30,7 @@ TABLES = {
     "buffer": "id INTEGER PRIMARY KEY, class TEXT, score INTEGER, count INTEGER",
 }
 DEFLATED = ("journal", "buffer")  # exact rows, which are most of what is written
+FLOOD_BYTES = 1 << 16  # a record this large is not compressed: only a flood makes one, and CPU is short then
 SCHEMA = [
     *(f"CREATE TABLE {table} ({columns}, data BLOB)" for table, columns in TABLES.items()),
     "CREATE INDEX spool_lanes ON spool (priority)",
@@ -111,7 +112,7 @@ class Database:
         """Write a record. Returns the size of its data."""
         data = msgspec.msgpack.encode(value)
         if table in DEFLATED:
-            data = zlib.compress(data, 1, wbits=-12)
+            data = zlib.compress(data, 1 if len(data) < FLOOD_BYTES else 0, wbits=-12)
         data += _checksum(columns, data)
         self.run(f"INSERT OR REPLACE INTO {table} VALUES ({'?, ' * len(columns)}?)", *columns, data)
         return len(data)
