@@ -71,6 +71,13 @@ class Simulation:
         self.gateway.pipeline.flush(self.now)
         self._deliver()
 
+    def rows_by_cause(self) -> dict[str, list[int]]:
+        """The numbers of the rows that raised each kind of alarm, such as `far temp_max`."""
+        rows: dict[str, list[int]] = {}
+        for row, cause, signal in self.alarms:
+            rows.setdefault(f"{cause} {signal or ''}".strip(), []).append(row)
+        return rows
+
     def summary(self) -> dict[str, Any]:
         """A day is one vehicle's calendar day (UTC) that has rows."""
         rows, days, total = self.gateway.pipeline.rows, len(self._days), self.bytes.total()
@@ -85,7 +92,7 @@ class Simulation:
             "bytes_per_day": round(total / max(days, 1)),
             "json_bytes": self._json_bytes,
             "events": self.gateway.events,
-            "causes": dict(Counter(f"{cause} {signal or ''}".strip() for _, cause, signal in self.alarms)),
+            "causes": {cause: len(raised) for cause, raised in self.rows_by_cause().items()},
             "refits": self.refits,
             "model": model.id,
             "model_kind": model.kind,

@@ -1,1 +1,1 @@
-"""`cellcut demo`, and the simulated pack that it shares with the tests and benchmarks."""
+"""`cellcut demo`, and the simulated pack that it shares with the tests."""

@@ -29,9 +29,9 @@ Reading = dict[str, float]
 
 
 class SimulatedPack:
-    def __init__(self, seed: int, period: float = 10, start: float = 1_750_000_000) -> None:
+    def __init__(self, seed: int, period: float = 10) -> None:
         self._random = random.Random(seed)
-        self._period, self._time = period, start
+        self._period, self._time = period, 1_750_000_000.0
         self._soc, self._temperature = self._random.uniform(50, 90), 24.0
         self._mode, self._mode_left = "parked", 0.0
         self._speed = self._target_speed = self._heat = 0.0

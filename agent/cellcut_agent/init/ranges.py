@@ -37,7 +37,11 @@ def step_for(numbers: Sequence[float], quantity: str | None, finest: float = 0) 
         return 5
     width = max(high - low, 0.05 * max(abs(low), abs(high)))
     whole = all(number % 1 == 0 for number in numbers)
-    least = min(max(width / 12, finest, _FINEST_STEPS.get(quantity or "", 0), whole, 1e-9), 1e12)
+    return round_step(min(max(width / 12, finest, _FINEST_STEPS.get(quantity or "", 0), whole, 1e-9), 1e12))
+
+
+def round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10, 20... times a power of ten that is at least `least`."""
     return next(step for digit in (1, 2, 5, 10) if (step := float(f"{digit}e{floor(log10(least))}")) >= least)
 
 

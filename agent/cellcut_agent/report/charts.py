@@ -9,6 +9,7 @@ from cellcut.bins import Bins
 from cellcut.fitting.table import Floats, Ints
 from cellcut.guards import beyond, guard_cuts
 from cellcut.model import Signal
+from cellcut_agent.init.ranges import round_step
 from cellcut_agent.report.markup import Markup, tag
 
 LEFT, RIGHT, TOP, BOTTOM, HEIGHT = 52, 12, 8, 24, 190
@@ -67,8 +68,7 @@ def _share(value: float, span: Span) -> float:
 
 
 def _ticks(span: Span) -> list[float]:
-    least = (span[1] - span[0]) / 6
-    step = next(s for n in (1, 2, 5, 10) if (s := n * 10.0 ** math.floor(math.log10(least))) >= least)
+    step = round_step((span[1] - span[0]) / 6)
     return [n * step for n in range(math.ceil(span[0] / step), math.floor(span[1] / step) + 1)]
 
 

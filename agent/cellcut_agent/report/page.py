@@ -101,9 +101,7 @@ def _cells(survey: Survey) -> Iterator[Markup]:
 
 
 def _events(survey: Survey) -> Iterator[Markup]:
-    rows: dict[str, list[int]] = {}
-    for row, cause, signal in survey.simulation.alarms:
-        rows.setdefault(f"{cause} {signal or ''}", []).append(row)
+    rows = survey.simulation.rows_by_cause()
     kinds = sorted(rows, key=lambda kind: -len(rows[kind]))
     yield tag("h2", f"{survey.simulation.gateway.events:,} events")
     if kinds:
