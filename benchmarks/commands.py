@@ -14,7 +14,7 @@ from itertools import islice
 import workload
 from cellcut import Decoder
 from cellcut_agent.recording import read_recording
-from common import cpu_seconds, peak_megabytes, print_table, settled_cpu, temporary_site
+from common import cpu_seconds, megabytes, print_table, settled_cpu, temporary_site
 from harness.by_hand import ByHand
 from harness.offline import row
 from harness.packets import Feeder
@@ -29,7 +29,7 @@ def timed(site, *arguments):
     command, start = map(str, command_line(arguments, REPORT_PEAK)), time.perf_counter()
     subprocess.run(list(command), cwd=site.folder, stdout=subprocess.DEVNULL, check=True)
     seconds = time.perf_counter() - start
-    return f"{seconds:.2f} / {peak_megabytes(site.folder / 'peak'):.0f}"
+    return f"{seconds:.2f} / {megabytes(site.folder / 'peak'):.0f}"
 
 
 def on_logs(site, sizes):

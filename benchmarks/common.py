@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness.processes import proc_figure
 from harness.site import Site
 
 
@@ -37,8 +38,8 @@ def settled_cpu(program):
     return now
 
 
-def peak_megabytes(status_file):
-    return int(Path(status_file).read_text().split("VmHWM:")[1].split()[0]) / 1024
+def megabytes(status_file, key="VmHWM"):
+    return proc_figure(status_file, key) / 1024
 
 
 def print_table(title, lines):

@@ -50,7 +50,8 @@ def quality(folder):
     def line(name, results):
         return [name, f"{results[0][0]:.3f}", *(f"{f1:.3f} / {cuts:.0f}" for f1, cuts in results[1:])]
 
-    results = np.array([[score(splits(folder, name), fit) for fit in fits] for name in TABLES])
+    tables = (splits(folder, name) for name in TABLES)
+    results = np.array([[score(parts, fit) for fit in fits] for parts in tables])
     yield "table", "raw values", "Orange EntropyMDL", "`auto`", "`gain-ratio`"
     yield from map(line, TABLES, results)
     yield line("**mean / total**", list(zip(results[..., 0].mean(axis=0), results[..., 1].sum(axis=0))))

@@ -7,14 +7,12 @@ Each fit runs in a process of its own. Memory is that process's peak above what 
 
 import argparse
 import multiprocessing
-import re
 import time
-from pathlib import Path
 
 import numpy as np
 
 from cellcut.fitting import METHODS, fit
-from common import print_table
+from common import megabytes, print_table
 
 PER_SIGNAL = "gain-ratio/per-signal"
 SHAPES = [(50_000, 10), (500_000, 10), (50_000, 130)]
@@ -29,16 +27,12 @@ def table(rows, columns, labels):
     return X, np.where(redrawn, random.integers(0, 3, rows), y)
 
 
-def resident_mb(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def measure(name, rows, columns, labels):
     X, y = table(rows, columns, labels)
     method, _, scope = name.partition("/")
-    before, start = resident_mb("VmRSS"), time.process_time()
+    before, start = megabytes("/proc/self/status", "VmRSS"), time.process_time()
     model = fit(X, y, method, scope=scope or None, progress=lambda _: None)
-    seconds, memory = time.process_time() - start, resident_mb("VmHWM") - before
+    seconds, memory = time.process_time() - start, megabytes("/proc/self/status") - before
     return seconds, memory, sum(len(signal.learned) for signal in model.signals)
 
 

@@ -42,15 +42,18 @@ def folds(X, y, seed=0):
     return [(X[train], y[train], X[test], y[test]) for train, test in split]
 
 
-def day_split(folder: Path, name: str, seed=None):
-    """Every third day is a test day; with a seed, a random third of the days."""
-    X, y, day = car(folder, name)
-    if name == "car4":  # its one thermal runaway cannot be on both sides
-        X, y, day = X[y != 3], y[y != 3], day[y != 3]
+def day_masks(name: str, y, day, seed=None):
+    """The training and the test rows. Every third day is a test day; with a seed, a random third."""
+    scored = (y != 3) | (name != "car4")  # its one thermal runaway cannot be on both sides
     if seed is not None:
         day = np.random.default_rng(seed).permutation(day.max() + 1)[day]
-    test = day % 3 == 2
-    return X[~test], y[~test], X[test], y[test]
+    return scored & (day % 3 != 2), scored & (day % 3 == 2)
+
+
+def day_split(folder: Path, name: str, seed=None):
+    X, y, day = car(folder, name)
+    train, test = day_masks(name, y, day, seed)
+    return X[train], y[train], X[test], y[test]
 
 
 def splits(folder: Path, name: str):

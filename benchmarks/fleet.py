@@ -19,7 +19,7 @@ import numpy as np
 
 import workload
 from cellcut import Decoder
-from common import cpu_seconds, peak_megabytes, print_table, temporary_site
+from common import cpu_seconds, megabytes, print_table, temporary_site
 from harness.packets import Feeder, Listener, publish_packet
 from harness.site import START
 
@@ -53,7 +53,7 @@ def worker_megabytes(daemon):
     pid = daemon.process.pid
     with contextlib.suppress(OSError, IndexError):
         worker = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[-1]
-        return peak_megabytes(f"/proc/{worker}/status")
+        return megabytes(f"/proc/{worker}/status")
     return 0
 
 

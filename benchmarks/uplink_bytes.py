@@ -17,7 +17,7 @@ from cellcut.row import Row
 from cellcut_agent.clients import Publisher
 from cellcut_agent.config import Broker, Tls
 from common import data_folder, print_table, temporary_site
-from fitting_tables import macro_f1, tree_predictions
+from fitting_tables import day_masks, macro_f1, tree_predictions
 from harness.offline import Run, car_config, car_rows, fitted
 from peers.encoders import Encoders, deadband
 
@@ -103,8 +103,7 @@ def against_deadband(cars):
     for car in cars:
         labels, values = np.array([row.label for row in car.rows]), np.array([row.values for row in car.rows])
         days = np.unique([row.time // 86_400_000 for row in car.rows], return_inverse=True)[1]
-        scored = (labels != 3) | (car.name != "car4")  # its one thermal runaway cannot be on both sides
-        train, test = scored & (days % 3 != 2), scored & (days % 3 == 2)
+        train, test = day_masks(car.name, labels, days)
 
         def score(table, labels=labels, train=train, test=test):
             return macro_f1(labels[test], tree_predictions(table[train], labels[train], table[test]))

@@ -8,6 +8,7 @@ import pytest
 from cellcut_agent import store
 from harness.by_hand import ByHand
 from harness.offline import row
+from harness.processes import proc_figure
 from harness.site import START, rows, times
 from harness.waiting import wait_for
 
@@ -81,8 +82,7 @@ def test_a_store_that_cannot_be_written_stops_no_live_data(site):
 
 
 def written():
-    with open("/proc/self/io") as file:
-        return next(int(line.split()[1]) for line in file if line.startswith("wchar"))
+    return proc_figure("/proc/self/io", "wchar")
 
 
 def test_an_hour_at_ten_rows_a_second_writes_far_under_a_gigabyte_a_day(tmp_path):

@@ -24,6 +24,11 @@ def command_line(arguments, prelude=None):
     return [*([sys.executable, "-c", f"{prelude}\n{main}"] if prelude else CELLCUT), *arguments]
 
 
+def proc_figure(path, key):
+    """A number from a file of /proc, such as VmRSS, in kB, from `status`. IndexError if it has none."""
+    return int(Path(path).read_text().split(f"\n{key}:")[1].split()[0])
+
+
 class Process:
     """A program in the background."""
 
@@ -56,9 +61,7 @@ class Process:
             self.process.wait()
 
     def figure(self, file, key):
-        """A number from /proc, such as ("status", "VmRSS") in kB."""
-        lines = Path(f"/proc/{self.process.pid}/{file}").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+        return proc_figure(f"/proc/{self.process.pid}/{file}", key)
 
 
 class Daemon(Process):
